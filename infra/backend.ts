@@ -53,9 +53,8 @@ export async function openBackend({ env = process.env, onProgress }: BackendOpti
     const embedded = 'release' in source;
     if (embedded) cleanUps.push(source.release);
     // The SDK is imported only now, so that it loads while the engine starts.
-    const [server, { Client, ScheduleClient }, { connect }, { createDataConverter }] = await Promise.all([
+    const [server, { Client, connect, ScheduleClient }, { createDataConverter }] = await Promise.all([
       embedded ? source.address.then(embeddedServer) : source,
-      import('@temporalio/client'),
       import('./connection.js'),
       import('./data-converter.js'),
     ]);

@@ -3,6 +3,8 @@ import { messageOf, UsageError } from '../src/plan/errors.js';
 import type { Server } from './own-server.js';
 import { retrying } from './retries.js';
 
+export { Client, ScheduleClient } from '@temporalio/client';
+
 const OWN_SERVER_TIMEOUT_MS = 5000;
 const EMBEDDED_TIMEOUT_MS = 60_000;
 export const GRPC_NOT_FOUND = 5;

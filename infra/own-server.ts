@@ -1,5 +1,5 @@
 import { BlockList, isIPv6 } from 'node:net';
-import type { ClientConnectConfig } from '@temporalio/envconfig';
+import { type ClientConnectConfig, loadClientConnectConfig } from '@temporalio/envconfig';
 import { messageOf, UsageError } from '../src/plan/errors.js';
 import { type Env, withValues } from './settings.js';
 
@@ -26,8 +26,7 @@ function parseAddress(text: string): { host: string; address: string } {
   );
 }
 
-async function loadSettings(env: Env): Promise<ClientConnectConfig> {
-  const { loadClientConnectConfig } = await import('@temporalio/envconfig');
+function loadSettings(env: Env): ClientConnectConfig {
   try {
     return loadClientConnectConfig({ overrideEnvVars: withValues(env) });
   } catch (error) {
@@ -40,7 +39,7 @@ async function loadSettings(env: Env): Promise<ClientConnectConfig> {
 
 /** The server that Temporal's standard settings name, if they name one. */
 export async function ownServer(env: Env): Promise<Server | undefined> {
-  const { namespace = 'default', connectionOptions } = await loadSettings(env);
+  const { namespace = 'default', connectionOptions } = loadSettings(env);
   if (!connectionOptions.address && !connectionOptions.apiKey && !connectionOptions.tls) return undefined;
   const { host, address } = parseAddress(connectionOptions.address ?? 'localhost');
   const missing = ['PERDURE_STORE', 'PERDURE_KEY'].filter((name) => !env[name]);

@@ -4,43 +4,69 @@ import { readFile, rm, writeFile } from 'node:fs/promises';
 import { posix, relative, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { copySdkFiles, sdkPlugin, WORKFLOW_THREAD } from './bundle-sdk.mjs';
+import { licencesOf } from './licences.mjs';
 
 const dist = fileURLToPath(new URL('../dist', import.meta.url));
+const chunks = `${dist}/src/chunks`;
 const inDist = (path) => relative(dist, path).replaceAll(sep, '/');
+const isOurs = (path) => !inDist(path).startsWith('..');
 
-/** The compiler's packages, which have no dependencies and share no objects with other code. */
-const INCLUDED = ['yaml', 'zod'];
+/**
+ * What a run loads before its first request, each with its dependencies. Import these statically: of a bundled
+ * CommonJS package, `import()` gives only `default`.
+ */
+const INCLUDED = new Set([
+  ...['activity', 'client', 'common', 'envconfig', 'proto', 'worker'].map((name) => `@temporalio/${name}`),
+  ...['cli-truncate', 'commander', 'cron-parser', 'env-paths', 'lru-cache', 'openai', 'p-limit', 'string-width'],
+  ...['undici', 'yaml'],
+]);
 
-const plugin = {
-  name: 'command',
+/** CommonJS packages expect these. */
+const BANNER = [
+  "import nodeModule from 'node:module';",
+  "import nodeUrl from 'node:url';",
+  'const require = nodeModule.createRequire(import.meta.url);',
+  "const __dirname = nodeUrl.fileURLToPath(new URL('.', import.meta.url));",
+].join(' ');
+
+function isIncluded(path, importer) {
+  // Outside the compiler, its schemas are handed to packages that load their own copy.
+  if (path === 'zod') return inDist(importer).startsWith('src/formats/');
+  return INCLUDED.has(/^(@[^/]+\/)?[^/]+/.exec(path)[0]);
+}
+
+const ourCode = {
+  name: 'our-code',
   setup({ onResolve, onLoad }) {
-    onResolve({ filter: /^[^.]/ }, ({ path, importer, kind }) => {
-      const isIncluded = INCLUDED.includes(path) && inDist(importer).startsWith('src/formats/');
-      return isIncluded || kind === 'entry-point' ? undefined : { external: true };
-    });
+    onResolve({ filter: /^[^.]/ }, ({ path, importer, kind }) =>
+      kind === 'entry-point' || !isOurs(importer) || isIncluded(path, importer) ? undefined : { external: true },
+    );
     // A module still finds its files from where tsc put it. Chunks lie as deep as the entry, so one path suits both.
     onLoad({ filter: /\.js$/ }, async ({ path }) => {
-      if (inDist(path).startsWith('..')) return undefined;
+      if (!isOurs(path)) return undefined;
       const url = `new URL(${JSON.stringify(posix.join('../..', inDist(path)))}, import.meta.url).href`;
       return { contents: (await readFile(path, 'utf8')).replaceAll('import.meta.url', url) };
     });
   },
 };
 
-await rm(`${dist}/src/chunks`, { recursive: true, force: true });
-await build({
-  entryPoints: [`${dist}/src/cli/main.js`],
-  outdir: `${dist}/src/cli`,
-  chunkNames: '../chunks/[name]-[hash]',
+await rm(chunks, { recursive: true, force: true });
+const { metafile } = await build({
+  entryPoints: [
+    { in: `${dist}/src/cli/main.js`, out: 'cli/main' },
+    { in: WORKFLOW_THREAD.source, out: `chunks/${WORKFLOW_THREAD.name}` },
+  ],
+  outdir: `${dist}/src`,
+  chunkNames: 'chunks/[name]-[hash]',
   allowOverwrite: true,
   bundle: true,
   splitting: true,
   format: 'esm',
   platform: 'node',
-  // `yaml` is CommonJS, and requires Node's own modules.
-  banner: { js: "import nodeModule from 'node:module'; const require = nodeModule.createRequire(import.meta.url);" },
-  plugins: [plugin],
+  metafile: true,
+  banner: { js: BANNER },
+  plugins: [sdkPlugin(`${dist}/infra/failure-converter.cjs`), ourCode],
 });
-
-const licenceOf = async (name) => `${name}\n\n${await readFile(`${dist}/../node_modules/${name}/LICENSE`, 'utf8')}`;
-await writeFile(`${dist}/src/chunks/LICENSES.txt`, (await Promise.all(INCLUDED.map(licenceOf))).join('\n\n'));
+await copySdkFiles(chunks);
+await writeFile(`${chunks}/LICENSES.txt`, await licencesOf(Object.keys(metafile.inputs)));

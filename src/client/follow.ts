@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Backend } from '../../infra/backend.js';
 import { RunStore } from '../../infra/run-store.js';
@@ -7,6 +6,7 @@ import { isAtRest, type Report } from '../plan/report.js';
 import { shellWord } from '../plan/shell-word.js';
 import { questionsOf, wake } from './approvals.js';
 import { type Execution, findExecution, hasWorker, isOpen, noWorkerWarning, storedEnd } from './executions.js';
+import { untilClosed } from './until-closed.js';
 
 export interface FollowOptions {
   signal?: AbortSignal;
@@ -53,21 +53,14 @@ export async function follow(backend: Backend, id: string, options: FollowOption
   const { signal, live, onReport, mayLeaveWaiting } = options;
   const run = new RunStore(backend.store, id);
   const leaving = new AbortController();
-  // The SDK leaves a listener on it for each long poll, and Node would print a warning after some minutes.
-  setMaxListeners(0, leaving.signal);
   const isMoving = watchdog(backend, options);
   const mendIfStale = staleReportMender(backend);
   let unstartedLooks = 0;
   let nudge = new AbortController();
   const lookNow = (): void => nudge.abort();
-  const lookWhenClosed = async (): Promise<void> => {
-    const { client } = backend;
-    await client.withAbortSignal(leaving.signal, () => client.workflow.getHandle(id).result()).catch(() => {});
-    lookNow();
-  };
   if (live) live.onRest = lookNow;
   signal?.addEventListener('abort', lookNow);
-  void lookWhenClosed();
+  untilClosed(backend, id, leaving.signal).then(lookNow, lookNow);
 
   try {
     while (!signal?.aborted) {

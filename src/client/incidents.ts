@@ -1,6 +1,6 @@
 // What went wrong on a run's way. The journal has only what the run acted on, so this comes from Temporal's history.
+import { tsToMs } from '@temporalio/common';
 import { decodeOptionalFailureToOptionalError } from '@temporalio/common/lib/internal-non-workflow/index.js';
-import { tsToMs } from '@temporalio/common/lib/time.js';
 import type { temporal } from '@temporalio/proto';
 import pLimit from 'p-limit';
 import type { Backend } from '../../infra/backend.js';
@@ -126,7 +126,9 @@ function changeOfWorker(event: Event, reading: Reading): Omit<Incident, 'at'> | 
   const { worker: before } = reading;
   const queue = event.workflowExecutionStartedEventAttributes?.taskQueue?.name;
   if (queue) reading.isOwnQueue = isOwnQueue(queue);
-  if (before && event.workflowTaskTimedOutEventAttributes?.timeoutType === START_TO_CLOSE) before.isSilent = true;
+  const isTimedOut = event.workflowTaskTimedOutEventAttributes?.timeoutType === START_TO_CLOSE;
+  const isReleased = event.workflowTaskFailedEventAttributes?.failure?.applicationFailureInfo?.type === WORKER_LOST;
+  if (before && (isTimedOut || isReleased)) before.isSilent = true;
   const identity = event.workflowTaskStartedEventAttributes?.identity;
   if (!identity) return undefined;
   reading.worker = { identity, isSilent: false };

@@ -1,15 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Backend } from '../../infra/backend.js';
-import { isProvablyDead } from '../../infra/process.js';
 import { StoredFiles } from '../../infra/stored-files.js';
-import { WORKER_LOST } from '../plan/activity-options.js';
 import { isOwnQueue } from '../plan/queues.js';
 import { type Adjustments, type RunSpec, SIGNALS } from '../plan/run.js';
 import { questionsOf, wake } from './approvals.js';
+import { releaseFromDeadWorkers } from './dead-workers.js';
 import { type Execution, type Found, findExecution, hasWorker, isOpen } from './executions.js';
 import { launch } from './start.js';
 
-const STARTED = 2;
 const REPLACING_MS = 5_000;
 
 /** Completed and cancelled runs are final. */
@@ -79,26 +77,4 @@ async function mayReplace(backend: Backend, { run }: Found, { runId }: Execution
   }
   // The other one died first.
   return true;
-}
-
-/** Spares the run the timeouts that would find a dead worker in the end. Only a shortcut, so it may fail. */
-async function releaseFromDeadWorkers(
-  { client, namespace }: Backend,
-  { workflowId, runId, raw }: Execution,
-): Promise<void> {
-  const service = client.workflowService;
-  await service.resetStickyTaskQueue({ namespace, execution: { workflowId, runId } }).catch(() => {});
-  const release = async (activity: NonNullable<typeof raw.pendingActivities>[number]): Promise<void> => {
-    if (activity.state !== STARTED || !isProvablyDead(activity.lastWorkerIdentity ?? '')) return;
-    const applicationFailureInfo = { type: WORKER_LOST, nonRetryable: true, details: activity.heartbeatDetails };
-    const failure = { message: 'The worker died.', applicationFailureInfo };
-    await service.respondActivityTaskFailedById({
-      namespace,
-      workflowId,
-      runId,
-      activityId: activity.activityId,
-      failure,
-    });
-  };
-  await Promise.allSettled((raw.pendingActivities ?? []).map(release));
 }

@@ -1,6 +1,7 @@
 import { EventEmitter, once } from 'node:events';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { agents, httpError, project } from '../support/project.js';
+import { Incidents } from '../../src/client/incidents.js';
+import { agents, hang, httpError, project } from '../support/project.js';
 import type { Call } from '../support/scripted-model.js';
 import { answerTo, EVERY_PATTERN, everyPattern, promptOf } from './every-pattern.js';
 
@@ -89,6 +90,44 @@ describe('every pattern, nested too', () => {
     expect(t.outcomeOf(run)).toEqual(undisturbed.outcome);
     expect(answered.sort()).toEqual(undisturbed.prompts);
   }, 300_000);
+});
+
+describe('a workflow task that is open at a resume', () => {
+  /** Kills a run in its call, and takes its next workflow task in the name of `holder`, by default the dead command. */
+  async function resumeWithTaskHeld(holder?: string) {
+    const t = await project({ ownEngine: true });
+    t.script((_, number) => (number === 1 ? hang() : 'done'));
+    const command = t.launch('steps: [{action: Go}]');
+    await t.model.until((calls) => calls.length === 1);
+    await command.kill();
+    const perdure = await t.library();
+    const { backend } = await perdure.session.connect();
+    const { client, namespace } = backend;
+    const handle = client.workflow.getHandle(t.id);
+    const { taskQueue, raw } = await handle.describe();
+    await client.workflowService.resetStickyTaskQueue({ namespace, execution: { workflowId: t.id } });
+    await handle.signal('nudge');
+    const identity = holder ?? raw.pendingActivities[0].lastWorkerIdentity;
+    const poll = { namespace, taskQueue: { name: taskQueue }, identity };
+    await client.withDeadline(Date.now() + 60_000, () => client.workflowService.pollWorkflowTaskQueue(poll));
+
+    const leaving = new AbortController();
+    const run = await perdure.resume(t.id, { signal: leaving.signal, onStart: () => holder && leaving.abort() });
+    const { events } = await handle.fetchHistory();
+    const incidents = new Incidents(backend);
+    await incidents.readUpTo(await handle.describe());
+    return { run, incidents, released: events.filter((event) => event.workflowTaskFailedEventAttributes).length };
+  }
+
+  test('is taken from a dead worker without waiting for its time limit', async () => {
+    const { run, incidents, released } = await resumeWithTaskHeld();
+    expect([run.output, released]).toEqual(['done', 1]);
+    expect(incidents.soFar.map(({ message }) => message)).toContain('The worker was lost between calls.');
+  });
+
+  test('is left to a worker that may be alive', async () => {
+    expect((await resumeWithTaskHeld('a worker elsewhere')).released).toBe(0);
+  });
 });
 
 test('after a failure the calls in flight finish, none starts, and resume goes on from there', async () => {

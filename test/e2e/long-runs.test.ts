@@ -1,7 +1,9 @@
 import { randomBytes } from 'node:crypto';
+import { getEventListeners } from 'node:events';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { untilClosed } from '../../src/client/until-closed.js';
 import { executionsOf } from '../support/history.js';
 import { agents, by, project } from '../support/project.js';
 
@@ -51,6 +53,26 @@ ${agents('a', 'limited: max_rpm: 1')}steps:
   expect(t.lines('items.txt')).toEqual(ITEMS);
   expect(asked).toHaveLength(1);
   await perdure.cancel(t.id);
+});
+
+test('waiting for a run to close goes on past a continue-as-new, and holds nothing of the executions', async () => {
+  const t = await project();
+  const perdure = await t.library();
+  const { backend } = await perdure.session.connect();
+  const { signal } = new AbortController();
+  let statusAtClose: Promise<string> | undefined;
+  const onStart = () => {
+    const handle = backend.client.workflow.getHandle(t.id);
+    statusAtClose = untilClosed(backend, t.id, signal).then(async () => (await handle.describe()).status.name);
+  };
+  // A run that has written a file continues as new before it waits for a person.
+  const waiting = await t.run('steps: [{action: Go, output_file: out.txt}, {approve: {description: Go on?}}]', {
+    onStart,
+  });
+  expect([waiting.status, (await executionsOf(t.id)).length]).toEqual(['waiting', 2]);
+  await perdure.resume(t.id, { onApproval: async () => ({ approved: true }) });
+  expect(await statusAtClose).toBe('COMPLETED');
+  expect(getEventListeners(signal, 'abort')).toEqual([]);
 });
 
 test('a 5 MB answer passes between steps, stays out of the history, and is not stored again for each', async () => {

@@ -49,16 +49,22 @@ const step: Benchmark = ({ samples }) =>
 
 const parallel: Benchmark = ({ samples }) =>
   Lab.with(async (lab) => {
-    await lab.warmUp();
-    const { ours } = await interleaved(samples, {
-      async ours() {
-        lab.model.follow(() => sleep(1_000, 'ok'));
-        await lab.perdure('run', loop(lab, 200, 20)).done();
-        assert.equal(lab.model.arrivals.length, 200);
-        return lab.model.lastAnswerAt - (await lab.model.arrivalOf(1));
-      },
+    const bare = await bareWorker(lab, await lab.warmUp());
+    async function timeOfCalls(start: () => Started): Promise<number> {
+      lab.model.follow(() => sleep(1_000, 'ok'));
+      await start().done();
+      assert.equal(lab.model.arrivals.length, 200);
+      return lab.model.lastAnswerAt - (await lab.model.arrivalOf(1));
+    }
+    const ms = await interleaved(samples, {
+      ours: () => timeOfCalls(() => lab.perdure('run', loop(lab, 200, 20))),
+      bare: () => timeOfCalls(() => bare('requestsSideBySide', 200)),
     });
-    return [compared('200 one-second calls, 20 at a time', time, ours, ['the critical path', 10_000], 1.05)];
+    const measure = '200 one-second calls, 20 at a time';
+    return [
+      compared(measure, time, ms.ours, ['the critical path', 10_000], 1.05),
+      compared(measure, time, ms.ours, ['a bare SDK worker', ms.bare]),
+    ];
   });
 
 const start: Benchmark = ({ samples }) =>

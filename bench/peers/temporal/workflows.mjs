@@ -1,5 +1,6 @@
 import { proxyActivities } from '@temporalio/workflow';
 
+const LANES = 20;
 const activities = proxyActivities({ startToCloseTimeout: '1m' });
 
 export async function emptyActivities(count) {
@@ -8,4 +9,8 @@ export async function emptyActivities(count) {
 
 export async function requests(count) {
   for (let index = 0; index < count; index++) await activities.request();
+}
+
+export async function requestsSideBySide(count) {
+  await Promise.all(Array.from({ length: LANES }, () => requests(count / LANES)));
 }

@@ -1,6 +1,6 @@
-import { BlockList, isIPv6 } from 'node:net';
 import { type ClientConnectConfig, loadClientConnectConfig } from '@temporalio/envconfig';
 import { messageOf, UsageError } from '../src/plan/errors.js';
+import { isLoopback } from './loopback.js';
 import { type Env, withValues } from './settings.js';
 
 export interface Server {
@@ -10,13 +10,6 @@ export interface Server {
 }
 
 const DEFAULT_PORT = 7233;
-
-function isLoopback(host: string): boolean {
-  const loopback = new BlockList();
-  loopback.addSubnet('127.0.0.0', 8);
-  loopback.addAddress('::1', 'ipv6');
-  return host.toLowerCase() === 'localhost' || loopback.check(host, isIPv6(host) ? 'ipv6' : 'ipv4');
-}
 
 function parseAddress(text: string): { host: string; address: string } {
   const [, name, port = DEFAULT_PORT] = /^(\[[\da-f:.]+\]|[\w.-]+)(?::(\d+))?$/i.exec(text.trim()) ?? [];

@@ -1,10 +1,10 @@
 import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch as undiciFetch } from 'undici';
+import { isLoopback } from '../../infra/loopback.js';
 import { LONGEST_TIMER_MS } from '../../infra/wait.js';
 import type { Endpoint } from '../../src/plan/providers.js';
 
 /** The caller's signal is the only time limit. Node's own fetch gives up after 300 s of silence. */
 const POOL = { headersTimeout: 0, bodyTimeout: 0, keepAliveTimeout: 30_000 };
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 const direct = new Agent(POOL);
 let proxied: Dispatcher | undefined;
@@ -17,7 +17,7 @@ export function serverOf({ baseUrl }: Endpoint): string | undefined {
 }
 
 export function dispatcherFor({ hostname }: URL): Dispatcher {
-  if (LOOPBACK.test(hostname)) return direct;
+  if (isLoopback(hostname)) return direct;
   proxied ??= new EnvHttpProxyAgent(POOL);
   return proxied;
 }

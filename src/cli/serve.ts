@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import { withDotenv } from '../../infra/dotenv.js';
+import { isLoopback } from '../../infra/loopback.js';
 import { UsageError } from '../plan/errors.js';
 import { withPerdure } from './connect.js';
 import { nameList, positiveNumber } from './run-flags.js';
@@ -48,7 +49,7 @@ async function serveFolder(path: string, flags: ServeFlags): Promise<void> {
     );
   }
   const token = given ?? randomBytes(24).toString('base64url');
-  const [{ serve }, { isLoopback }] = await Promise.all([import('../web/server.js'), import('../web/guards.js')]);
+  const { serve } = await import('../web/server.js');
 
   function onReady({ url, workflows }: { url: string; workflows: string[] }): void {
     tell(`Serving ${workflows.length} workflow ${workflows.length === 1 ? 'file' : 'files'} from ${folder}.`);

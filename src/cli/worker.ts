@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { durationMs } from '../formats/durations.js';
 import type { LiveEvent, Report, RunRecord, WorkerOptions } from '../index.js';
+import { dollars } from '../plan/dollars.js';
 import { shellWord } from '../plan/shell-word.js';
 import { withPerdure } from './connect.js';
 import { EXIT } from './exit.js';
@@ -35,7 +36,7 @@ class RunLog {
 
   end({ id, status, error, usage }: RunRecord): void {
     this.waiting.delete(id);
-    const cost = usage.costUsd ? ` ($${Number(usage.costUsd.toPrecision(3))})` : '';
+    const cost = usage.costUsd ? ` (${dollars(usage.costUsd)})` : '';
     log(`${id}: ${status}${cost}${error ? ` in ${error.step}: ${error.message}` : ''}`);
   }
 

@@ -2,12 +2,10 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import { isIP } from 'node:net';
 import type { MiddlewareHandler } from 'hono';
 import { secureHeaders } from 'hono/secure-headers';
+import { isLoopback } from '../../infra/loopback.js';
 import { Refusal } from './problems.js';
 
 const MAX_BODY_MIB = 2;
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[?::1\]?)$/;
-
-export const isLoopback = (host: string): boolean => LOOPBACK.test(host);
 
 /** The page may load its own files and call its own API, and no text can become markup or script in it. */
 export const safeHeaders: MiddlewareHandler = secureHeaders({

@@ -8,13 +8,14 @@ import { withoutRehearsal } from '../../src/cli/rehearsal.js';
 import { commandOn, quote } from '../../src/cli/shell.js';
 import { approvalLines } from '../../src/cli/view/approval.js';
 import { errorLine, remedyLines, summaryLine } from '../../src/cli/view/ending.js';
-import { dollars, duration } from '../../src/cli/view/format.js';
+import { duration } from '../../src/cli/view/format.js';
 import { LiveScreen } from '../../src/cli/view/live-screen.js';
 import { Pace } from '../../src/cli/view/pace.js';
 import { PlainScreen } from '../../src/cli/view/plain-screen.js';
 import { Progress } from '../../src/cli/view/progress.js';
 import { treeLines } from '../../src/cli/view/tree.js';
 import { NO_USAGE } from '../../src/plan/conversation.js';
+import { dollars } from '../../src/plan/dollars.js';
 import { emptyReport } from '../../src/plan/report.js';
 
 const paint = (_, text) => text;

@@ -12,11 +12,16 @@ export function writeOutput(context: Context, file: OutputFile, content: Content
     const { step, items, run } = inner;
     const path = await textOf(inner, file.path);
     const trusted = isTrusted(inner, file.path);
-    const writer = items.length > 0 && !trusted ? { stepId: step.id, items } : undefined;
+    const mayVary = !trusted || placeholdersIn(file.path).some(({ name }) => name === 'loop_index');
+    const writer = items.length > 0 && mayVary ? { stepId: step.id, items } : undefined;
     const { createDirectory } = file;
     const written = await call(inner, 'writeOutput', { path, trusted, createDirectory, content, writer });
-    if (written.path === path) return;
-    run.reporter.notice(`${placeOf(inner)} wrote ${written.path}, because another item has ${path}.`);
+    if (written.path !== path) {
+      run.reporter.notice(`${placeOf(inner)} wrote ${written.path}, because another item has ${path}.`);
+    } else if (!mayVary && items.some((index) => index > 0)) {
+      const fix = 'To keep a file for each, put the item or {{loop_index}} in its output_file.';
+      run.reporter.notice(`${step.name} writes ${path} for every item, so it holds only the last to finish. ${fix}`);
+    }
   });
 }
 

@@ -1,11 +1,13 @@
 // What is said when a run stops: how it went, and what to do next.
+
+import { dollars } from '../../plan/dollars.js';
 import type { FailureKind } from '../../plan/errors.js';
 import { isOwnQueue } from '../../plan/queues.js';
 import type { RunRecord, RunStatus, RunSummary } from '../../plan/record.js';
 import type { RunError } from '../../plan/run.js';
 import { commandOn } from '../shell.js';
 import { oneLine, type Painter, printable, type Style } from '../terminal.js';
-import { count, dollars, duration, joined, number } from './format.js';
+import { count, duration, joined, number } from './format.js';
 
 type Remedy = 'resume' | 'model' | 'budget' | 'edit';
 

@@ -1,4 +1,5 @@
 import type { Usage } from '../../plan/conversation.js';
+import { dollars } from '../../plan/dollars.js';
 
 const UNITS = [
   ['d', 86_400],
@@ -31,11 +32,6 @@ export function number(value: number): string {
 
 export function count(value: number, noun: string): string {
   return `${number(value)} ${noun}${value === 1 ? '' : 's'}`;
-}
-
-export function dollars(usd: number): string {
-  if (usd > 0 && usd < 0.0001) return '<$0.0001';
-  return `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`;
 }
 
 export function tokens({ inputTokens, outputTokens }: Usage): string {

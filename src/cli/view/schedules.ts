@@ -1,12 +1,13 @@
 // Schedules as their commands print them.
 import { clockValues } from '../../plan/clock.js';
+import { dollars } from '../../plan/dollars.js';
 import type { RunSummary } from '../../plan/record.js';
 import type { ScheduleRecord, ScheduleSummary } from '../../plan/schedules.js';
 import { nearPath, workerCommand } from '../shell.js';
 import { oneLine, paintResult as paint } from '../terminal.js';
 import { table } from './columns.js';
 import { STATUS_STYLES } from './ending.js';
-import { cost, count, dollars, joined, wholeDuration } from './format.js';
+import { cost, count, joined, wholeDuration } from './format.js';
 
 const DETAIL_LENGTH = 100;
 

@@ -1,3 +1,4 @@
+import { dollars } from '../../plan/dollars.js';
 import type { RunSummary, Usage } from '../schemas.js';
 
 const UNITS = [
@@ -30,9 +31,7 @@ export function runTime({ startedAt, endedAt }: RunSummary, now: number): string
 }
 
 export function cost(usd: number | null): string {
-  if (usd === null) return 'unknown';
-  if (usd > 0 && usd < 0.0001) return '<$0.0001';
-  return `$${usd.toFixed(usd === 0 || usd >= 1 ? 2 : usd >= 0.01 ? 3 : 4)}`;
+  return usd === null ? 'unknown' : dollars(usd);
 }
 
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });

@@ -151,13 +151,15 @@ export interface MediaCall {
   site: Site;
   request: MediaRequest;
   trustedPaths: boolean;
+  writer?: ItemWriter;
   /** Counts the jobs that failed before this one. */
   round: number;
   job?: Json;
   limitMs: number;
 }
 
-export type MediaReply = Receipt & ({ output: string } | { job: Json; pollAfterMs: number });
+/** `destination` differs from the request's if another item has that. */
+export type MediaReply = Receipt & ({ output: string; destination?: string } | { job: Json; pollAfterMs: number });
 
 /** The results of a loop too long to hold in the workflow. `joined`: as one text, and not as a list. */
 export interface StoredList {

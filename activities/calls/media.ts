@@ -1,17 +1,19 @@
 import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { extname, resolve } from 'node:path';
 import { hashOf, journalKey } from '../../infra/journal.js';
 import type { Entry } from '../../src/plan/journal.js';
+import { type MediaRequest, namesAFile } from '../../src/plan/media.js';
 import type { MediaCall, MediaReply } from '../contract.js';
 import { ModelError } from '../models/errors.js';
 import { type CallScope, receiptOf } from '../run/call-scope.js';
+import { claimPath } from './item-paths.js';
 
 /** Submits a request, or looks at its job. Both the job and the result go into the journal. */
-export async function callMedia(
-  scope: CallScope,
-  { site, request, trustedPaths, round, job, limitMs }: MediaCall,
-): Promise<MediaReply> {
+export async function callMedia(scope: CallScope, call: MediaCall): Promise<MediaReply> {
+  const { site, trustedPaths, round, job, limitMs } = call;
   const { journal } = scope;
+  const request = await withOwnDestination(scope, call);
+  const { destination } = request;
   const key = journalKey(site, request);
   const jobKey = `${key}-job-${round}`;
   const { fingerprintOf, MediaJobEnded, pollMedia, startMedia } = await import('../media/index.js');
@@ -21,7 +23,7 @@ export async function callMedia(
   const isCurrent = (old: Entry<'media'>): boolean =>
     old.source === source && (old.saved === undefined || existsSync(resolve(setting.workspace, old.saved)));
   const done = await journal.find<'media'>(key, inherits && job === undefined, isCurrent);
-  if (done) return { ...receiptOf(done), output: done.output };
+  if (done) return { ...receiptOf(done), output: done.output, destination };
   const submitted =
     job === undefined ? await journal.find<'job'>(jobKey, inherits, (old) => old.source === source) : undefined;
   if (submitted) return { workedMs: 0, job: submitted.job, pollAfterMs: 0, reused: submitted.reused };
@@ -45,9 +47,16 @@ export async function callMedia(
     const made = { ...result, source: source ?? (await journal.read<'job'>(jobKey))?.source };
     const { task, input } = request;
     const entry = await journal.record(key, { kind: 'media', task, input, ...made }, scope.stamp(usage));
-    return { ...receiptOf(entry), output: entry.output };
+    return { ...receiptOf(entry), output: entry.output, destination };
   }
   const standing =
     job === undefined ? await journal.record(jobKey, { kind: 'job', ...outcome, source }, scope.stamp()) : outcome;
   return { workedMs: scope.workedMs, job: standing.job, pollAfterMs: standing.pollAfterMs };
+}
+
+async function withOwnDestination(scope: CallScope, { request, writer }: MediaCall): Promise<MediaRequest> {
+  const { destination } = request;
+  if (!writer || !namesAFile(destination)) return request;
+  // After a dot, the item's number would be taken for the format.
+  return { ...request, destination: await claimPath(scope, destination, writer, extname(destination) ? '.' : '-') };
 }

@@ -1,9 +1,6 @@
-import { extname, normalize } from 'node:path';
-import { hashOf } from '../../infra/journal.js';
-import type { ItemWriter } from '../contract.js';
 import { prepareOutput, writeOutputFile } from '../files/output.js';
-import type { CallScope } from '../run/call-scope.js';
 import type { WorkOf } from '../run/durable.js';
+import { claimPath } from './item-paths.js';
 import { resolveRows, resolveValue } from './lists.js';
 import { scratchPath } from './rehearsal.js';
 
@@ -23,14 +20,3 @@ export const writeOutput: WorkOf<'writeOutput'> = async (scope, { content, write
   }
   return { path };
 };
-
-/** Two rows with one name must not overwrite each other's results. The later gets its item number into the name. */
-async function claimPath({ run }: CallScope, wanted: string, { stepId, items }: ItemWriter): Promise<string> {
-  const mark = items.map((index) => index + 1).join('-');
-  const extension = extname(wanted);
-  for (let path = wanted; ; path = `${path.slice(0, path.length - extension.length)}.${mark}${extension}`) {
-    // The usual file systems of macOS and Windows ignore case.
-    const key = run.key('outputs', hashOf(stepId, normalize(process.platform === 'linux' ? path : path.toLowerCase())));
-    if ((await run.store.putIfAbsent(key, mark)) || (await run.store.get(key)) === mark) return path;
-  }
-}

@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { stepsFor } from '../support/cast.js';
 import { MEDIA, startMediaServer } from '../support/media-server.js';
@@ -39,6 +39,24 @@ steps:
   await perdure.rerun(t.id, { id: `${t.id}-again` });
   expect(paid()).toEqual(['generations', 'transcriptions', 'ocr', 'generations', 'ocr']);
   expect(readFileSync(t.path('out/hive.png'))).toEqual(MEDIA.png);
+});
+
+test('loop items that get the same media path each keep their file', async () => {
+  const { t } = await withMedia();
+  const step = (output: string) => `{agent: artist, prompt: "{{item}}", output: "${output}", loop: {over: [ann, ann]}}`;
+  const steps = ['a/{{item}}.png', 'b/{{item}}', 'c/fixed.png', '{{item}}/'].map(step);
+  const run = await t.run(`agents: {artist: {agent: ImageAgent}}\nsteps: [${steps}]`);
+  expect(['a', 'b', 'c'].map((folder) => readdirSync(t.path(folder)).sort())).toEqual([
+    ['ann.2.png', 'ann.png'],
+    ['ann-2.png', 'ann.png'],
+    ['fixed.png'],
+  ]);
+  expect(readdirSync(t.path('ann'))).toHaveLength(2);
+  expect(run.notices).toEqual([
+    expect.stringContaining('wrote a/ann.2.png, because another item has a/ann.png'),
+    expect.stringContaining('wrote b/ann-2, because'),
+    expect.stringContaining('writes c/fixed.png for every item'),
+  ]);
 });
 
 test('a long job is submitted once, and polled across kill -9', async () => {

@@ -1,17 +1,19 @@
-import type { ToolInfo } from '../../activities/contract.js';
+import type { ItemWriter, ToolInfo } from '../../activities/contract.js';
 import { callOptions, MEDIA_CALL_LIMIT_MS } from '../../src/plan/activity-options.js';
 import { Failure } from '../../src/plan/errors.js';
 import { type Json, type JsonObject, own } from '../../src/plan/json.js';
-import { MEDIA_TOOLS, type MediaRequest, mediaRequestOfTool } from '../../src/plan/media.js';
+import { MEDIA_TOOLS, type MediaRequest, mediaRequestOfTool, namesAFile } from '../../src/plan/media.js';
 import type { ToolLimits } from '../../src/plan/tools.js';
 import { schedule, sleepUntil } from './call.js';
 import { at, type Context, siteOf } from './context.js';
 import { CallFailure } from './failures.js';
+import { noteSharedPath } from './item-files.js';
 import { DEFAULT_RETRIES, paidCall, type Retries } from './paid-call.js';
 import { toolTimeoutOf } from './tool-call.js';
 
 interface MediaSettings {
   trustedPaths: boolean;
+  writer?: ItemWriter;
   retries: Retries;
   limitMs?: number;
   /** Its failure may be told to a model, and then fails no run. */
@@ -52,14 +54,14 @@ export function makeMedia(context: Context, request: MediaRequest, settings: Med
 async function submitAndPoll(
   context: Context,
   request: MediaRequest,
-  { trustedPaths, retries }: MediaSettings,
+  { trustedPaths, writer, retries, isTool }: MediaSettings,
   state: State,
 ): Promise<string> {
   for (;;) {
     const { round, poll } = state;
     context.time.throwIfOver();
     if (poll) await sleepUntil(context, poll.at, `the provider is working on the ${request.task}`);
-    const input = { site: siteOf(context), request, trustedPaths, round, job: poll?.job };
+    const input = { site: siteOf(context), request, trustedPaths, writer, round, job: poll?.job };
     const place = at(context, poll ? `${request.task}/poll` : request.task);
     try {
       const reply = await paidCall(context, { retries }, (admit) => {
@@ -67,7 +69,11 @@ async function submitAndPoll(
         // A job that is under way is paid for, so its result is fetched whatever the budget.
         return schedule(place, 'callMedia', { ...input, limitMs }, callOptions(limitMs), poll ? undefined : admit);
       });
-      if ('output' in reply) return reply.output;
+      if ('output' in reply) {
+        const { destination: wanted } = request;
+        if (!isTool && namesAFile(wanted)) noteSharedPath(context, wanted, reply.destination ?? wanted, writer);
+        return reply.output;
+      }
       if (!poll) state.isInherited = reply.reused;
       state.poll = { job: reply.job, at: Date.now() + reply.pollAfterMs };
       // The pause counts as it was planned, so that downtime does not.

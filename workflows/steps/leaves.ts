@@ -9,6 +9,7 @@ import { toolGroupOf } from '../../src/plan/uses.js';
 import { call, sleepUntil } from '../core/call.js';
 import { at, type Context, type Output, outputOf, part, siteOf } from '../core/context.js';
 import { askPerson, describeRefusal } from '../core/gate.js';
+import { writerOf } from '../core/item-files.js';
 import { makeMedia, mediaToolOf, useMediaTool } from '../core/media-call.js';
 import { askIfNeeded, useToolOrFail } from '../core/tool-call.js';
 import { isTrusted, jsonOf, load, mayHoldStandIn, textOf } from '../core/values.js';
@@ -52,7 +53,8 @@ export async function runMedia(context: Context, step: MediaStep): Promise<Outpu
   };
   if (context.run.spec.rehearsal) return outputOf(request.destination ?? `[rehearsal] stand-in for the ${task}`);
   const trustedPaths = isTrusted(context, destination) && (!READS_A_FILE.includes(task) || isTrusted(context, input));
-  return outputOf(await makeMedia(context, request, { trustedPaths, retries: step }));
+  const writer = destination && writerOf(context, destination);
+  return outputOf(await makeMedia(context, request, { trustedPaths, writer, retries: step }));
 }
 
 export async function runWait(context: Context, { ms }: WaitStep): Promise<Output> {

@@ -158,8 +158,8 @@ export interface MediaCall {
   limitMs: number;
 }
 
-/** `destination` differs from the request's if another item has that. */
-export type MediaReply = Receipt & ({ output: string; destination?: string } | { job: Json; pollAfterMs: number });
+export type MediaReply = Receipt &
+  ({ output: string; file?: Placed & { wanted: string } } | { job: Json; pollAfterMs: number });
 
 /** The results of a loop too long to hold in the workflow. `joined`: as one text, and not as a list. */
 export interface StoredList {
@@ -199,10 +199,19 @@ export interface OpenedItems {
   notices?: string[];
 }
 
-/** Who writes a file whose name comes from data, which another item's may match. */
+/** The loop item that writes a file, whose name another item's may match. */
 export interface ItemWriter {
   stepId: string;
   items: number[];
+  /** No data had a part in the path. Later steps may count on it, so it is never changed. */
+  keepsPath?: true;
+}
+
+/** Where a file was written. */
+export interface Placed {
+  path: string;
+  /** Another item had written there. */
+  overwrites?: true;
 }
 
 export const PAGE_SIZE = 100;
@@ -255,7 +264,7 @@ export interface Activities {
     createDirectory: boolean;
     content: { value: Value } | { table: Rows; columns?: string[] };
     writer?: ItemWriter;
-  }): Promise<{ path: string }>;
+  }): Promise<Placed>;
   saveCheckpoint(input: { checkpoint: unknown }): Promise<null>;
   finish(ending: Ending): Promise<null>;
 }

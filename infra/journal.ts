@@ -37,12 +37,12 @@ export class Journal {
   async find<Kind extends EntryKind>(
     key: string,
     inherit: boolean,
-    usable: (entry: Entry<Kind>) => boolean = () => true,
+    usable: (entry: Entry<Kind>) => boolean | Promise<boolean> = () => true,
   ): Promise<Entry<Kind> | undefined> {
     const own = await this.read<Kind>(key);
     if (own || !inherit) return own;
     const old = await this.run.store.get<Entry<Kind>>(this.run.key('inherited', key));
-    return old && usable(old) ? this.settle<Kind>(key, { ...old, reused: true }) : undefined;
+    return old && (await usable(old)) ? this.settle<Kind>(key, { ...old, reused: true }) : undefined;
   }
 
   /** Gives the entry that stands, which is another's if two workers made the same call. */

@@ -1,4 +1,5 @@
 // Temporal's SDK finds five things by their paths, which bundling changes. A new version of it may find more.
+import assert from 'node:assert';
 import { cp, readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 
@@ -34,6 +35,7 @@ export function sdkPlugin(failureConverter) {
       onLoad({ filter: /data-converter-helpers\.js$/ }, async ({ path }) => {
         if (path !== converterLoader) return undefined;
         const source = await readFile(path, 'utf8');
+        assert.ok(source.includes('require(path)'), `${path} no longer loads converters in the way that is expected.`);
         return { contents: source.replace('require(path)', () => `require(${JSON.stringify(failureConverter)})`) };
       });
     },

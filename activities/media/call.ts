@@ -15,6 +15,8 @@ export interface MediaContext {
   allowHosts: string[];
   signal: AbortSignal;
   idempotencyKey: string;
+  /** Has the last word on where the result is saved. */
+  place?(wanted: string): Promise<string>;
 }
 
 /** A request that has passed every check that costs nothing. */

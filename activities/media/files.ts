@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { basename, extname, join, parse } from 'node:path';
 import { Failure } from '../../src/plan/errors.js';
 import { own } from '../../src/plan/json.js';
-import { type MediaRequest, namesAFile } from '../../src/plan/media.js';
+import type { MediaRequest } from '../../src/plan/media.js';
 import { guardedFetch, statusError } from '../builtins/web/fetch.js';
 import { quotePath } from '../files/errors.js';
 import { readInput } from '../files/input.js';
@@ -83,7 +83,7 @@ export function destinationOf(
   const named = destination?.trim() ?? '';
   if (!formats) return { format: '', ...(named ? { target: targetAt(named) } : {}) };
 
-  const isFolder = !namesAFile(destination);
+  const isFolder = named === '' || /[\\/]$/.test(named);
   const extension = isFolder ? '' : extname(named).slice(1).toLowerCase();
   const asked = extension || preferredFormat || formats[0] || '';
   const format = own(SAME_FORMAT, asked) ?? asked;

@@ -7,7 +7,7 @@ import { type MediaRequest, READS_A_FILE } from '../../src/plan/media.js';
 import type { Env } from '../../src/plan/providers.js';
 import type { MediaTask } from '../../src/plan/steps.js';
 import { quotePath } from '../files/errors.js';
-import { type OutputTarget, prepareOutput, writeOutputFile } from '../files/output.js';
+import { type OutputContent, type OutputTarget, prepareOutput, writeOutputFile } from '../files/output.js';
 import { ModelError } from '../models/errors.js';
 import type { Adapter, Call, MediaContext, Reply, Source } from './call.js';
 import { toImageFormat } from './convert.js';
@@ -115,12 +115,16 @@ async function settle({ task, call, target }: Work, reply: Reply, polls: number)
   if ('text' in reply) {
     const text = reply.text.trim();
     if (!text) throw mediaError('empty', call, { usage });
-    if (target) await writeOutputFile(target, { value: text });
-    return { output: text, usage, saved: target?.path };
+    return { output: text, usage, saved: target && (await save(call, target, { value: text })) };
   }
   if (!reply.bytes.length || !target) throw mediaError('empty', call, { usage });
-  await writeOutputFile(target, {
-    bytes: task === 'image' ? await toImageFormat(reply.bytes, call.format) : reply.bytes,
-  });
-  return { output: target.path, usage, saved: target.path };
+  const bytes = task === 'image' ? await toImageFormat(reply.bytes, call.format) : reply.bytes;
+  const saved = await save(call, target, { bytes });
+  return { output: saved, usage, saved };
+}
+
+async function save({ context }: Call, target: OutputTarget, content: OutputContent): Promise<string> {
+  const path = (await context.place?.(target.path)) ?? target.path;
+  await writeOutputFile({ ...target, path }, content);
+  return path;
 }

@@ -9,13 +9,15 @@ type PendingActivity = NonNullable<Execution['raw']['pendingActivities']>[number
 
 /** The state of a pending activity, and of a pending workflow task, that a worker has taken. */
 const STARTED = 2;
+const PATIENCE_MS = 5_000;
 
 export async function releaseFromDeadWorkers(backend: Backend, execution: Execution): Promise<void> {
   const { client, namespace } = backend;
   const { workflowId, runId, raw } = execution;
   await client.workflowService.resetStickyTaskQueue({ namespace, execution: { workflowId, runId } }).catch(() => {});
   await Promise.allSettled((raw.pendingActivities ?? []).map((activity) => releaseCall(backend, execution, activity)));
-  if (backend.embedded) await releaseWorkflowTask(backend, execution).catch(() => {});
+  if (!backend.embedded) return;
+  await client.withDeadline(Date.now() + PATIENCE_MS, () => releaseWorkflowTask(backend, execution)).catch(() => {});
 }
 
 function lossOf(details?: PendingActivity['heartbeatDetails']): object {
@@ -34,8 +36,8 @@ async function releaseCall(
 
 /**
  * Temporal has no call that fails a workflow task by its id, so this spells out the task's token. That is the server's
- * private format, and so it is used only with the embedded engine, whose version is pinned. The server refuses a token
- * that does not fit the task that is open, and takes such a failure only for a task's first attempt.
+ * private format, and so it is used only with the embedded engine. The server refuses a token that it cannot read or
+ * that does not fit the open task, and takes such a failure only for a task's first attempt.
  */
 async function releaseWorkflowTask({ client, namespace }: Backend, execution: Execution): Promise<void> {
   const { workflowId, runId, raw } = execution;

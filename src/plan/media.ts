@@ -95,8 +95,3 @@ function modelOfTool(task: MediaTask, provider: string, model: string): ModelRef
   const others = Object.keys(MEDIA_MODELS[task]).join(' or ');
   throw new Failure('data', `${provider} has no default ${task} model. Name a model, or use ${others}.`);
 }
-
-/** Otherwise it is a folder or nothing, and each result gets a new name. */
-export function namesAFile(destination: string | undefined): destination is string {
-  return /[^\\/]$/.test(destination?.trim() ?? '');
-}

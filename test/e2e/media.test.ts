@@ -41,22 +41,29 @@ steps:
   expect(readFileSync(t.path('out/hive.png'))).toEqual(MEDIA.png);
 });
 
-test('loop items that get the same media path each keep their file', async () => {
-  const { t } = await withMedia();
-  const step = (output: string) => `{agent: artist, prompt: "{{item}}", output: "${output}", loop: {over: [ann, ann]}}`;
+test('loop items that get the same media path each keep their file, which a rerun reuses', async () => {
+  const { t, paid } = await withMedia();
+  const step = (output: string, index: number) =>
+    `{name: ${index ? `s${index}` : 'first'}, agent: artist, prompt: "{{item}}", output: "${output}", loop: {over: [ann, ann]}}`;
   const steps = ['a/{{item}}.png', 'b/{{item}}', 'c/fixed.png', '{{item}}/'].map(step);
   const run = await t.run(`agents: {artist: {agent: ImageAgent}}\nsteps: [${steps}]`);
   expect(['a', 'b', 'c'].map((folder) => readdirSync(t.path(folder)).sort())).toEqual([
     ['ann.2.png', 'ann.png'],
-    ['ann-2.png', 'ann.png'],
+    ['ann.2.png', 'ann.png'],
     ['fixed.png'],
   ]);
   expect(readdirSync(t.path('ann'))).toHaveLength(2);
   expect(run.notices).toEqual([
     expect.stringContaining('wrote a/ann.2.png, because another item has a/ann.png'),
-    expect.stringContaining('wrote b/ann-2, because'),
-    expect.stringContaining('writes c/fixed.png for every item'),
+    expect.stringContaining('wrote b/ann.2.png, because'),
+    expect.stringContaining('gave several items the same file'),
   ]);
+
+  // The same items in other places, and one that is new.
+  t.write('flow.yaml', t.read('flow.yaml').replace('[ann, ann]', '[bo, ann, ann]'));
+  const again = await (await t.library()).rerun(t.id, { id: `${t.id}-again` });
+  expect(again.variables?.first_output).toBe('a/bo.png\na/ann.png\na/ann.2.png');
+  expect(paid()).toHaveLength(9);
 });
 
 test('a long job is submitted once, and polled across kill -9', async () => {

@@ -248,23 +248,16 @@ test("only the file's author can put an output_file outside the workspace", asyn
   expect(run.error?.message).toContain('create_directory');
 });
 
-test('nested loops keep a file for each loop_index, and a fixed path inside a loop gets a notice', async () => {
+test('a path that the author chose is kept, with one notice if several items really write to it', async () => {
   const t = await obedient();
   const run = await t.run(`${A}steps:
   - loop: {over: [x, y], var_name: group}
     steps:
-      - {agent: a, action: "say {{group}}{{item}}", context: [], loop: {over: [1, 2]}, output_file: "out/{{loop_index}}.md"}
-      - {name: latest, agent: a, action: "say {{group}}", context: [], output_file: latest.md}`);
-  const files = readdirSync(t.path('out')).sort();
-  expect(files.map((name) => `${name} ${t.read(`out/${name}`).trim()}`)).toEqual([
-    '0.2-1.md y1',
-    '0.md x1',
-    '1.2-2.md y2',
-    '1.md x2',
-  ]);
-  expect(t.read('latest.md').trim()).toBe('y');
-  expect(run.notices).toHaveLength(3);
-  expect(run.notices[2]).toContain('latest writes latest.md for every item');
+      - {name: inner, agent: a, action: "say {{group}}{{item}}", context: [], loop: {over: [1, 2]}, output_file: "out/{{loop_index}}.md"}
+      - {name: winner, agent: a, action: "say {{group}}", context: [], when: "{{group}} == y", output_file: winner.md}`);
+  expect(readdirSync(t.path('out')).flatMap((name) => t.lines(`out/${name}`))).toEqual(['y1', 'y2']);
+  expect(t.lines('winner.md')).toEqual(['y']);
+  expect(run.notices).toEqual([expect.stringContaining('inner gave several items the same file')]);
 });
 
 test('callbacks hear of each step once, across a resume, and their errors are notices', async () => {

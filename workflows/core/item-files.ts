@@ -1,22 +1,19 @@
 // Files that the items of a loop write, which may get the same path.
-import type { ItemWriter } from '../../activities/contract.js';
-import { placeholdersIn, type Template } from '../../src/plan/template.js';
+import type { ItemWriter, Placed } from '../../activities/contract.js';
+import type { Template } from '../../src/plan/template.js';
 import { type Context, placeOf } from './context.js';
 import { isTrusted } from './values.js';
 
-/** Undefined for a path that the author has fixed. Later steps may count on that one, so it is never changed. */
+/** Undefined outside a loop. */
 export function writerOf(context: Context, path: Template): ItemWriter | undefined {
   const { step, items } = context;
-  const mayVary = !isTrusted(context, path) || placeholdersIn(path).some(({ name }) => name === 'loop_index');
-  return items.length > 0 && mayVary ? { stepId: step.id, items } : undefined;
+  return items.length > 0 ? { stepId: step.id, items, keepsPath: isTrusted(context, path) || undefined } : undefined;
 }
 
-export function noteSharedPath(context: Context, wanted: string, written: string, writer?: ItemWriter): void {
-  const { run, step, items } = context;
-  if (written !== wanted) {
-    run.reporter.notice(`${placeOf(context)} wrote ${written}, because another item has ${wanted}.`);
-  } else if (!writer && items.some((index) => index > 0)) {
-    const fix = 'To keep a file for each, put the item or {{loop_index}} in the path.';
-    run.reporter.notice(`${step.name} writes ${wanted} for every item, so it holds only the last to finish. ${fix}`);
-  }
+export function noteSharedPath(context: Context, wanted: string, { path, overwrites }: Placed): void {
+  const { run, step } = context;
+  if (path !== wanted) run.reporter.notice(`${placeOf(context)} wrote ${path}, because another item has ${wanted}.`);
+  if (!overwrites) return;
+  const fix = "To keep a file for each, put the loop's item in the path.";
+  run.reporter.notice(`${step.name} gave several items the same file, which holds only the last. ${fix}`);
 }

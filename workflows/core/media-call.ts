@@ -2,7 +2,7 @@ import type { ItemWriter, ToolInfo } from '../../activities/contract.js';
 import { callOptions, MEDIA_CALL_LIMIT_MS } from '../../src/plan/activity-options.js';
 import { Failure } from '../../src/plan/errors.js';
 import { type Json, type JsonObject, own } from '../../src/plan/json.js';
-import { MEDIA_TOOLS, type MediaRequest, mediaRequestOfTool, namesAFile } from '../../src/plan/media.js';
+import { MEDIA_TOOLS, type MediaRequest, mediaRequestOfTool } from '../../src/plan/media.js';
 import type { ToolLimits } from '../../src/plan/tools.js';
 import { schedule, sleepUntil } from './call.js';
 import { at, type Context, siteOf } from './context.js';
@@ -54,7 +54,7 @@ export function makeMedia(context: Context, request: MediaRequest, settings: Med
 async function submitAndPoll(
   context: Context,
   request: MediaRequest,
-  { trustedPaths, writer, retries, isTool }: MediaSettings,
+  { trustedPaths, writer, retries }: MediaSettings,
   state: State,
 ): Promise<string> {
   for (;;) {
@@ -70,8 +70,7 @@ async function submitAndPoll(
         return schedule(place, 'callMedia', { ...input, limitMs }, callOptions(limitMs), poll ? undefined : admit);
       });
       if ('output' in reply) {
-        const { destination: wanted } = request;
-        if (!isTool && namesAFile(wanted)) noteSharedPath(context, wanted, reply.destination ?? wanted, writer);
+        if (reply.file) noteSharedPath(context, reply.file.wanted, reply.file);
         return reply.output;
       }
       if (!poll) state.isInherited = reply.reused;

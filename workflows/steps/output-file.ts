@@ -15,7 +15,7 @@ export function writeOutput(context: Context, file: OutputFile, content: Content
     const writer = writerOf(inner, file.path);
     const { createDirectory } = file;
     const written = await call(inner, 'writeOutput', { path, trusted, createDirectory, content, writer });
-    noteSharedPath(inner, path, written.path, writer);
+    noteSharedPath(inner, path, written);
   });
 }
 

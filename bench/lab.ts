@@ -14,6 +14,7 @@ const PEAK_MEMORY = new URL('peak-memory.mjs', import.meta.url).href;
 
 export interface Outcome {
   stdout: string;
+  stderr: string;
   ms: number;
   /** Only from `weighed`. */
   peakBytes: number;
@@ -81,7 +82,7 @@ export class Lab {
       async done(code = 0) {
         const [stdout, stderr, endedAt] = await ended;
         if (child.exitCode !== code) throw await complaint();
-        return { stdout, ms: endedAt - at, peakBytes: Number(/^peak bytes (\d+)$/m.exec(stderr)?.[1]) };
+        return { stdout, stderr, ms: endedAt - at, peakBytes: Number(/^peak bytes (\d+)$/m.exec(stderr)?.[1]) };
       },
       until: (event) => Promise.race([event, ended.then(async () => Promise.reject(await complaint()))]),
       async stop(signal) {

@@ -13,6 +13,7 @@ interface Job {
 }
 
 const LIBRARY = new URL('../dist/src/index.js', import.meta.url).href;
+const MEMORY_LIMIT: [string, number] = ['the limit', 1e9];
 
 /** The time is from the first request on, since a fixed cost of starting would flatter the ratio. */
 function weigh(jobIn: (lab: Lab) => Job): Promise<{ ms: number; peakBytes: number; storedBytes: number }> {
@@ -34,7 +35,12 @@ function growth(name: string, unit: string, fullSize: number, jobOf: (lab: Lab, 
     const large = await weigh((lab) => jobOf(lab, work));
     const row = (what: string, format: (value: number) => string, key: keyof typeof small): Row =>
       compared(`${name}, ${count(work)} ${unit}: ${what}`, format, large[key], [count(work / 10), small[key]], 12);
-    return [row('time', time, 'ms'), row('stored', megabytes, 'storedBytes'), row('memory', megabytes, 'peakBytes')];
+    return [
+      row('time', time, 'ms'),
+      row('stored', megabytes, 'storedBytes'),
+      row('memory', megabytes, 'peakBytes'),
+      compared('The same', megabytes, large.peakBytes, MEMORY_LIMIT, 1),
+    ];
   };
 }
 
@@ -55,6 +61,10 @@ const gap: Benchmark = () =>
       await lab.perdure('run', file).done();
       const around = (call: number): number => median(lab.model.gaps(call - 20, call + 20));
       rows.push(compared(`${name} 3,000: gap between calls`, time, around(3_000), ['30', around(30)], 1.5));
+      // Each of these spans has two pauses for continuing as new, which a median hides.
+      const [early, late] = [lab.model.gaps(100, 600), lab.model.gaps(2_600)];
+      rows.push(compared('The mean of the last 500', time, mean(late), ['100 to 600', mean(early)], 1.5));
+      rows.push({ measure: 'The longest gap', perdure: time(Math.max(...lab.model.gaps(2))) });
     }
     return rows;
   });
@@ -99,7 +109,9 @@ const manyRuns: Benchmark = ({ size }) =>
     const starting = numbers(runs).map(() => perdure.run(file, { detach: true }));
     const ids = (await Promise.all(starting)).map(({ id }) => id);
     const workers = numbers(2).map(() => lab.weighed('worker', '--until-idle'));
-    const peaks = await Promise.all(workers.map(async (worker) => (await worker.done()).peakBytes));
+    const outcomes = await Promise.all(workers.map((worker) => worker.done()));
+    for (const { stderr } of outcomes) assert.match(stderr, /: completed/, 'A worker finished no run.');
+    const peaks = outcomes.map(({ peakBytes }) => peakBytes);
     for (const id of ids) assert.equal((await perdure.get(id)).status, 'completed');
     await perdure.close();
     assert.equal(lab.model.arrivals.length, runs * length);

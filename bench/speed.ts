@@ -104,7 +104,7 @@ const resume: Benchmark = ({ samples }) =>
       compared('`resume` to first request, after a kill in a call', time, ms.killed, against, 1.5),
       compared('The same, after Ctrl-C', time, ms.interrupted, against, 1.5),
       compared('The same, after a kill between calls', time, median(anyMoment), against, 1.5),
-      compared('The slowest after a kill between calls', time, Math.max(...anyMoment), against),
+      compared('The slowest after a kill between calls', time, Math.max(...anyMoment), against, 1.5),
     ];
   });
 

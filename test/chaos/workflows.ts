@@ -33,10 +33,11 @@ export function generateWorkflow(random: Random, isLong: boolean, only?: string[
     thinker: agent('thinker', { planning: true, max_reflect: 2 }),
     tireless: agent('tireless', { tools: ['lookup', 'pay'], max_iter: 140 }),
   };
-  const saved = (steps: object[]) => {
+  const saved = (steps: object[], root = {}) => {
     const used = JSON.stringify(steps);
     const isUsed = (key: string) => used.includes(`"${key}"`) || (used.includes('"lead"') && /clerk|deputy/.test(key));
-    return stringify({ agents: Object.fromEntries(Object.entries(agents).filter(([key]) => isUsed(key))), steps });
+    const cast = Object.fromEntries(Object.entries(agents).filter(([key]) => isUsed(key)));
+    return stringify({ ...root, agents: cast, steps });
   };
 
   let names = 0;
@@ -73,6 +74,11 @@ export function generateWorkflow(random: Random, isLong: boolean, only?: string[
     handoff: (place) => ask('lead', place),
     reflection: (place) => ask('thinker', place),
     guardrails: (place) => ask('plain', place, { guardrails: ['second_try', 'Keep to the point.'] }),
+    managed(place) {
+      const file = `${newName('team')}.yaml`;
+      files[file] = saved([ask('plain', place)], { process: 'hierarchical' });
+      return { include: file };
+    },
     callback: (place) => ask('plain', place, { callback: 'announce' }),
     when: (place) => ask('plain', place, { when: "{{previous_output}} contains 'left'" }),
     repeatableStep: (place) => call('lookup', place),

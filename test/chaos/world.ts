@@ -56,6 +56,9 @@ export function answerTo(call: Call) {
   const random = randomFrom(tag);
   const { system, user, tools, results, body } = call;
   if (/^\w+ .*doomed after/.test(user)) return httpError(400);
+  if (system.includes('You manage a team')) {
+    return JSON.stringify({ reason: `Try again ${tag}`, passed: /Answer:\s*again/.test(user) });
+  }
   if (system.includes('"reason" and "passed"')) {
     return JSON.stringify({ reason: tag, passed: !system.includes('criticise') || random.oneIn(2) });
   }

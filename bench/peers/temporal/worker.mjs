@@ -1,5 +1,5 @@
-// The least that Temporal's SDK needs to run one workflow, set up for speed: a prebuilt bundle, one connection for the
-// client and the worker, eager start and no encryption. Prints when each empty activity began.
+// The least that Temporal's SDK, as installed, needs to run one workflow: a prebuilt workflow bundle, one connection
+// for the client and the worker, eager start and no encryption. Prints when each empty activity began.
 import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
 import { Client } from '@temporalio/client';

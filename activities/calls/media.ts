@@ -18,8 +18,8 @@ export async function callMedia(
   const { fingerprintOf, MediaJobEnded, pollMedia, startMedia } = await import('../media/index.js');
   const [setting, inherits] = await Promise.all([scope.setting(), scope.inherits()]);
   const source = job === undefined ? await fingerprintOf(request, { ...setting, trustedPaths }) : undefined;
-  // A path is all that the key knows of a file. The old run's result stands only if its files are still there, unchanged.
   const isOwn = async (path: string): Promise<boolean> => !writer || writer.keepsPath || claimPath(scope, path, writer);
+  // A path is all that the key knows of a file. The old run's result stands only if its files are still there, unchanged.
   const isCurrent = async ({ source: was, saved }: Entry<'media'>): Promise<boolean> =>
     was === source && (saved === undefined || (existsSync(resolve(setting.workspace, saved)) && isOwn(saved)));
   const done = await journal.find<'media'>(key, inherits && job === undefined, isCurrent);

@@ -1,13 +1,10 @@
 // Files that the items of a loop write, which may get the same path.
 import type { ItemWriter, Placed } from '../../activities/contract.js';
-import type { Template } from '../../src/plan/template.js';
 import { type Context, placeOf } from './context.js';
-import { isTrusted } from './values.js';
 
 /** Undefined outside a loop. */
-export function writerOf(context: Context, path: Template): ItemWriter | undefined {
-  const { step, items } = context;
-  return items.length > 0 ? { stepId: step.id, items, keepsPath: isTrusted(context, path) || undefined } : undefined;
+export function writerOf({ step, items }: Context, isPathTrusted: boolean): ItemWriter | undefined {
+  return items.length > 0 ? { stepId: step.id, items, keepsPath: isPathTrusted || undefined } : undefined;
 }
 
 export function noteSharedPath(context: Context, wanted: string, { path, overwrites }: Placed): void {

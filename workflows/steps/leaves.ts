@@ -52,8 +52,9 @@ export async function runMedia(context: Context, step: MediaStep): Promise<Outpu
     destination: destination && (await textOf(context, destination)),
   };
   if (context.run.spec.rehearsal) return outputOf(request.destination ?? `[rehearsal] stand-in for the ${task}`);
-  const trustedPaths = isTrusted(context, destination) && (!READS_A_FILE.includes(task) || isTrusted(context, input));
-  const writer = destination && writerOf(context, destination);
+  const isDestinationTrusted = isTrusted(context, destination);
+  const trustedPaths = isDestinationTrusted && (!READS_A_FILE.includes(task) || isTrusted(context, input));
+  const writer = destination && writerOf(context, isDestinationTrusted);
   return outputOf(await makeMedia(context, request, { trustedPaths, writer, retries: step }));
 }
 

@@ -12,7 +12,7 @@ export function writeOutput(context: Context, file: OutputFile, content: Content
   return part(context, 'output_file', async (inner) => {
     const path = await textOf(inner, file.path);
     const trusted = isTrusted(inner, file.path);
-    const writer = writerOf(inner, file.path);
+    const writer = writerOf(inner, trusted);
     const { createDirectory } = file;
     const written = await call(inner, 'writeOutput', { path, trusted, createDirectory, content, writer });
     noteSharedPath(inner, path, written);

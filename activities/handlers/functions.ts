@@ -9,10 +9,23 @@ import type { CallbackOutcome, JournalEntry } from '../../src/protocol/journal.j
 import { CALLBACK_LIMIT_MS, openCallback, reportCancel } from '../callbacks/deliver.js';
 import type { ActivityHandler } from '../runtime/activity-wrapper.js';
 import type { CallScope } from '../runtime/call-scope.js';
-import { getCodeVersion } from '../tools/reuse.js';
+import { claimEffects } from '../tools/effects.js';
+import { getCodeVersion, hasNewCode } from '../tools/reuse.js';
 import { getTarget } from './prepare.js';
 
 const CUT_OFF = 'it was cut off by a crash, and its outcome is unknown.';
+const BEGUN_ELSEWHERE = 'another run of its family has begun it, and its outcome is unknown.';
+
+/** What a run's relatives have done with one result and one callback. */
+interface Deliveries {
+  /** A call that did not plainly fail: one that today's code made, if there is any. */
+  earlier?: JournalEntry<'callback'>;
+  failures: number;
+  /** A call is under way or was cut off, and none has ended. */
+  isBegun?: boolean;
+}
+
+const NONE: Deliveries = { failures: 0 };
 
 class TimedOut extends Error {}
 
@@ -71,21 +84,26 @@ export const callCallback: ActivityHandler<'callCallback'> = async (scope, reque
     const entry = await journal.record(key, { kind: 'callback', receiver, ...outcome }, { ...scope.stamp(), code });
     return { problem: entry.problem };
   };
-  if (event.type === 'on_step_complete' && site.reuse) {
-    const earlier = await findDelivery(scope, key, receiver, code);
-    if (earlier === 'cut off') return record({ problem: CUT_OFF, isUnknown: true });
-    const hasChanged = earlier?.code !== undefined && earlier.code !== code;
-    if (hasChanged && repeatsChanged === undefined) return { hasChanged };
-    if (earlier && !(hasChanged && repeatsChanged))
-      return { problem: (await journal.adopt(key, earlier, { code })).problem };
-  }
+  const isOfStep = event.type === 'on_step_complete';
+  const { earlier, failures, isBegun } =
+    isOfStep && site.reuse ? await findDeliveries(scope, key, receiver, code) : NONE;
+  // This is not journalled, as only the relative's own entry can say whether a later rerun may call again.
+  if (isBegun) return { problem: BEGUN_ELSEWHERE };
+  const hasChanged = earlier !== undefined && hasNewCode(earlier, code);
+  if (hasChanged && repeatsChanged === undefined) return { hasChanged };
+  const mayRepeat = !site.reuse || (hasChanged && repeatsChanged);
+  if (earlier && !mayRepeat) return { problem: (await journal.adopt(key, earlier, { code })).problem };
 
   const open = () => openCallback(runEnv, run.id, callback, scope.signal);
   // Loading code takes long enough for a crash to fall in it, and is no side effect yet.
   const loaded = 'file' in callback ? await open() : undefined;
   await scope.beginEffect();
-  const isFirst = await run.store.putIfAbsent(run.key('begun', key), { effects: [] } satisfies Begun);
+  // Each failure allows the family one more call.
+  const effects = isOfStep ? [hashValues('callback', key, receiver, failures)] : [];
+  const begun = run.key('begun', key);
+  const isFirst = await run.store.putIfAbsent(begun, { effects } satisfies Begun);
   if (!isFirst) return record({ problem: CUT_OFF, isUnknown: true });
+  if (isOfStep && !(await claimEffects(scope, begun, effects, mayRepeat))) return { problem: BEGUN_ELSEWHERE };
   const told = site.label ? { ...event, label: site.label } : event;
   const outcome = await limited(scope, CALLBACK_LIMIT_MS, async (signal) =>
     (loaded ?? (await open()))(told, key, signal),
@@ -99,18 +117,20 @@ export const callCallback: ActivityHandler<'callCallback'> = async (scope, reque
   return record(outcome);
 };
 
-/** A relative's call of the same callback that did not plainly fail: one that today's code made, if there is any. */
-async function findDelivery(
+async function findDeliveries(
   { journal }: CallScope,
   key: string,
   receiver: string,
   code: string | undefined,
-): Promise<JournalEntry<'callback'> | 'cut off' | undefined> {
+): Promise<Deliveries> {
   const entries: JournalEntry<'callback'>[] = [];
+  await journal.relatives({ isFresh: true });
   for await (const entry of journal.findInFamily<'callback'>(key)) entries.push(entry);
-  if (!entries.length) return (await journal.readInFamily('begun', key).next()).done ? undefined : 'cut off';
-  const delivered = entries.filter((it) => (it.receiver ?? receiver) === receiver && (!it.problem || it.isUnknown));
-  return delivered.find((it) => it.code === code) ?? delivered[0];
+  if (!entries.length) return { failures: 0, isBegun: !(await journal.readInFamily('begun', key).next()).done };
+  const calls = entries.filter((it) => (it.receiver ?? receiver) === receiver);
+  const delivered = calls.filter((it) => !it.problem || it.isUnknown);
+  const earlier = delivered.find((it) => it.code === code) ?? delivered[0];
+  return { earlier, failures: calls.length - delivered.length };
 }
 
 export const reportCancelled: ActivityHandler<'reportCancelled'> = async (scope) => ({

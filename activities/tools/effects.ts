@@ -50,7 +50,7 @@ export async function beginEffect(
   key: string,
   { site, tool, arguments: args, round, mayRepeat }: ToolRequest,
 ): Promise<'begun' | 'cut off' | 'relative' | 'own'> {
-  const { run, journal } = scope;
+  const { run } = scope;
   const effects = getEffects(tool.name, args, site);
   const byKey = run.key('begun', key);
   if (await run.store.get(byKey)) return 'cut off';
@@ -66,11 +66,25 @@ export async function beginEffect(
     if (!(await run.store.putIfAbsent(record, { effects } satisfies Begun))) return 'cut off';
   }
 
+  return (await claimEffects(scope, record, effects, mayRepeat)) ? 'begun' : 'relative';
+}
+
+/**
+ * Call it once the "begun" `record` lists `effects`. Of relatives that do so at once, only one gets true, and the others'
+ * records are removed.
+ */
+export async function claimEffects(
+  scope: CallScope,
+  record: string,
+  effects: string[],
+  mayRepeat = false,
+): Promise<boolean> {
+  const { run, journal } = scope;
   const { family, members } = await journal.relatives({ isFresh: true });
-  if (!family) return 'begun';
+  if (!family) return true;
   const { seed } = (await scope.runEnv()).spec;
   const isAllowed = mayRepeat || !(await family.findMaker(effects, seed, members));
-  if (isAllowed && (await family.claim(effects, { id: run.id, seed }, mayRepeat))) return 'begun';
+  if (isAllowed && (await family.claim(effects, { id: run.id, seed }, mayRepeat))) return true;
   await run.store.remove(record);
-  return 'relative';
+  return false;
 }

@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { hashValues } from '../../infra/records/hash.js';
 import { usesWorkspace } from '../../src/catalog/builtins.js';
 import type { ToolQuestion, ToolRequest, ToolTarget } from '../../src/protocol/activities.js';
-import type { JournalEntry } from '../../src/protocol/journal.js';
+import type { Dependencies, JournalEntry } from '../../src/protocol/journal.js';
 import { hashFile } from '../files/hash.js';
 import { loadedCode } from '../files/loaded-code.js';
 import type { CallScope } from '../runtime/call-scope.js';
@@ -40,6 +40,11 @@ async function readVersion(file: string): Promise<string> {
   const modules = (await loadedCode([file])).files.filter((module) => isPython(module) === isPython(file));
   const hashes = await Promise.all(modules.map((module) => hashFile(module).catch(() => null)));
   return hashValues(hashes.sort());
+}
+
+/** An entry of 0.1 does not say what code made it. */
+export function hasNewCode(earlier: Dependencies, code: string | undefined): boolean {
+  return earlier.code !== undefined && earlier.code !== code;
 }
 
 /** The family's result for a call: one that today's code gave, if there is any. */
@@ -89,7 +94,7 @@ export async function decideReuse(
     if (!isEdit) return 'keep';
     return (await hasPassage(file, request.arguments)) ? askOrDecide(file.path) : 'reuse';
   }
-  const hasNewCode = earlier.code !== undefined && earlier.code !== code;
-  if (!hasNewCode && changedFile === undefined) return 'reuse';
-  return retry || earlier.status === 'rejected' ? 'redo' : askOrDecide(hasNewCode ? undefined : changedFile);
+  const isNewCode = hasNewCode(earlier, code);
+  if (!isNewCode && changedFile === undefined) return 'reuse';
+  return retry || earlier.status === 'rejected' ? 'redo' : askOrDecide(isNewCode ? undefined : changedFile);
 }

@@ -136,6 +136,30 @@ test("a step's callback has each result once, unless it failed or a person wants
   expect(t.lines('saved.txt')).toEqual(['a', 'b', 'a', 'b']);
 });
 
+test('of two reruns that retry a failed callback at once, one calls it', async () => {
+  const t = await project();
+  const save = `import { existsSync } from 'node:fs';
+const isHeld = () => existsSync(new URL('hold', import.meta.url));
+export async function save({ output }) {
+  if (!isHeld()) throw new Error('refused');
+  log('saved.txt', output);
+  while (isHeld()) await new Promise((done) => setTimeout(done, 20));
+}`;
+  t.write('tools.mjs', payTool({ more: save }));
+  await t.run(steps('{action: Go, callback: save}'));
+  const perdure = await t.library();
+
+  t.write('hold', '');
+  const reruns = [perdure.rerun(t.id), perdure.rerun(t.id)];
+  const loser = await Promise.race(reruns);
+  expect(loser.notices).toEqual([expect.stringContaining('another run of its family has begun it')]);
+  await eventually(() => existsSync(t.path('saved.txt'))).toBe(true);
+  rmSync(t.path('hold'));
+  await Promise.all(reruns);
+  expect((await perdure.rerun(loser.id)).notices).toEqual([]);
+  expect(t.lines('saved.txt')).toHaveLength(1);
+});
+
 test('a project that was moved is resumed and rerun where it is, and its old folder stays gone', async () => {
   const t = await project();
   t.write('flows/flow.yaml', steps('{approve: {description: Go on?}}', '{action: Go, output_file: out/a.md}'));

@@ -1,6 +1,6 @@
 // Perdure cannot see what a command or a user's tool reads and writes. It watches the files that the arguments name.
 import { existsSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
+import { rm, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { isJsonObject, type Json, type JsonObject } from '../../src/common/json.js';
 import type { ToolRequest } from '../../src/protocol/activities.js';
@@ -34,12 +34,18 @@ function pathsIn(args: Json, workspace: string): string[] {
   return [...new Set(words.filter(isPath))].slice(0, MAX_FILES);
 }
 
-/** Null also for a file that no tool may read. */
-async function hashIfReadable(file: TrackedFile, runEnv: RunEnvironment): Promise<string | null> {
-  if (!existsSync(file.location)) return null;
-  return resolveReadable(file.path, runEnv)
-    .then(() => file.hash())
-    .catch(() => null);
+/** The hash is null also for a file that no tool may read. */
+async function inspect(
+  file: TrackedFile,
+  runEnv: RunEnvironment,
+): Promise<{ hash: string | null; modifiedAt?: number }> {
+  try {
+    if (!existsSync(file.location)) return { hash: null };
+    await resolveReadable(file.path, runEnv);
+    return { modifiedAt: (await stat(file.location)).mtimeMs, hash: await file.hash() };
+  } catch {
+    return { hash: null };
+  }
 }
 
 /** Call it before the tool runs, and call the returned function afterwards. */
@@ -49,22 +55,27 @@ export async function watchNamedFiles(
   args: Json,
 ): Promise<() => Promise<Dependencies['namedFiles']>> {
   const files = pathsIn(args, runEnv.workspace).map((path) => new TrackedFile(scope, runEnv, path));
-  const hashAll = (): Promise<(string | null)[]> => Promise.all(files.map((file) => hashIfReadable(file, runEnv)));
-  const earlier = await hashAll();
+  const earlier = await Promise.all(files.map((file) => inspect(file, runEnv)));
+  const getChange = async (file: TrackedFile, index: number) => {
+    const { hash: before = null, modifiedAt } = earlier[index] ?? {};
+    const later = await inspect(file, runEnv);
+    const isRewritten = (before === later.hash && modifiedAt !== later.modifiedAt) || undefined;
+    return { file, before, after: later.hash, isRewritten };
+  };
   return async () => {
-    const later = await hashAll();
-    const changes = files
-      .map((file, index) => ({ file, before: earlier[index] ?? null, after: later[index] ?? null }))
-      .filter(({ before, after }) => before !== null || after !== null);
+    const all = await Promise.all(files.map(getChange));
+    const changes = all.filter(({ before, after }) => before !== null || after !== null);
     const changed = changes.filter(({ before, after }) => before !== after);
     await Promise.all(changed.map(({ file, ...change }) => file.record(change, { isOpaque: true })));
     return changes.length ? Object.fromEntries(changes.map(({ file, ...change }) => [file.path, change])) : undefined;
   };
 }
 
-/** The files that a call made or changed, if there are any. */
+/** The files that a call wrote, if there are any. */
 export function getChangedFiles({ namedFiles = {} }: Dependencies): string[] | undefined {
-  const changed = Object.entries(namedFiles).filter(([, { before, after }]) => after !== null && after !== before);
+  const changed = Object.entries(namedFiles).filter(
+    ([, { before, after, isRewritten }]) => after !== null && (after !== before || isRewritten),
+  );
   return changed.length ? changed.map(([path]) => path) : undefined;
 }
 

@@ -54,8 +54,8 @@ export interface FileWrite extends FileChange {
 /** What decides whether another run may reuse an entry. None of it is in the digest, so it changes no later key. */
 export interface Dependencies {
   file?: FileWrite;
-  /** By path: the files that the call's arguments name. */
-  namedFiles?: Record<string, FileChange>;
+  /** By path: the files that the call's arguments name. `isRewritten`: it wrote the content that the file had. */
+  namedFiles?: Record<string, FileChange & { isRewritten?: true }>;
   /** A hash of the tools file and the code that it imports. */
   code?: string;
   /** Present if it is not the one that the family shares. */

@@ -176,13 +176,14 @@ test('an only_new item whose outage was caught is done again, unless it has had 
   expect(await mendOnce(second.id)).toMatchObject({ asked: ['qy'], seen: { each: 3 } });
 });
 
-test("an item is done again if the file that a user's tool wrote for it is missing", async () => {
+test("an item is done again if the file that a user's tool wrote for it is missing, new or not", async () => {
   const t = await desk();
+  t.write('c.md', 'saved');
   const save =
     "export const save = ({ path }) => (writeFileSync(new URL(path, import.meta.url), 'saved'), act('save', path));";
   t.write('tools.mjs', `import { writeFileSync } from 'node:fs';\n${t.read('tools.mjs')}\n${save}`);
-  await t.run('steps: [{tool: save, arguments: {path: "{{item}}.md"}, loop: {over: [a, b]}}]');
-  rmSync(t.path('b.md'));
+  await t.run('steps: [{tool: save, arguments: {path: "{{item}}.md"}, loop: {over: [a, b, c]}}]');
+  for (const name of ['b.md', 'c.md']) rmSync(t.path(name));
   await t.perdure.rerun(t.id, { onlyFailed: true, onApproval: async () => ({ approved: true }) });
-  expect([t.read('b.md'), t.log()]).toEqual(['saved', ['save a.md', 'save b.md', 'save b.md']]);
+  expect([t.read('b.md'), t.read('c.md'), t.log().slice(3)]).toEqual(['saved', 'saved', ['save b.md', 'save c.md']]);
 });

@@ -91,12 +91,15 @@ export class FileState {
 
   /** Without those that a source has listed again, and a run has then handled. */
   async readGivenUp(): Promise<FailedItem[]> {
-    const items = await pLimit(READS_AT_ONCE).map(await this.store.list(`${this.prefix}given-up/`), async (record) => {
-      const stored = await this.store.get<FailedItem>(record);
-      const item = stored && this.fromStored(stored);
-      return item && (await this.seenBy(item.stepId).find([item.key])).size === 0 ? [item] : [];
-    });
-    return items.flat();
+    const records = await this.store.list(`${this.prefix}given-up/`);
+    const stored = await pLimit(READS_AT_ONCE).map(records, (record) => this.store.get<FailedItem>(record));
+    const items = stored.flatMap((item) => (item ? [this.fromStored(item)] : []));
+    const seen = new Map<string, Map<string, Sighting>>();
+    for (const id of new Set(items.map(({ stepId }) => stepId))) {
+      const keys = items.filter(({ stepId }) => stepId === id).map(({ key }) => key);
+      seen.set(id, await this.seenBy(id).find(keys));
+    }
+    return items.filter(({ stepId, key }) => !seen.get(stepId)?.has(key));
   }
 
   seenBy(stepId: string): SeenKeys {

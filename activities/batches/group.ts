@@ -39,7 +39,7 @@ export function inGroups(
     async function make({ place, call }: GroupedCall): Promise<CallOutcome> {
       scope.signal.throwIfAborted();
       const info = { ...scope.info, activityId: place, activityType: 'callModel' };
-      const own = new CallScope(scope.services, scope.store, info, call.site);
+      const own = new CallScope(scope.services, scope.store, info, call.site, scope.client);
       scopes.push(own);
       callGroups.set(own, group);
       try {

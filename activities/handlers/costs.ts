@@ -1,7 +1,7 @@
+import type { Client } from '@temporalio/client';
 import { hashValues } from '../../infra/records/hash.js';
 import { Ledger } from '../../infra/records/ledger.js';
 import { ScheduleStore } from '../../infra/records/schedule-store.js';
-import { getClient } from '../../infra/temporal/experimental.js';
 import { Failure } from '../../src/common/errors.js';
 import type { Receipt, Ref } from '../../src/protocol/activities.js';
 import { isUsedUp } from '../../src/protocol/run.js';
@@ -13,10 +13,10 @@ import type { CallScope } from '../runtime/call-scope.js';
 type Charge = Partial<Receipt> & { head?: Ref; result?: Ref };
 
 /** The ledger is what stops the spending, and the next run to begin pauses again, so this may fail. */
-export async function pauseForCost(schedule: ScheduleStore, maxCostUsd: number): Promise<void> {
+export async function pauseForCost(client: Client, schedule: ScheduleStore, maxCostUsd: number): Promise<void> {
   await schedule
     .recordCostPause(maxCostUsd)
-    .then((note) => getClient().schedule.getHandle(schedule.id).pause(note))
+    .then((note) => client.schedule.getHandle(schedule.id).pause(note))
     .catch(() => {});
 }
 
@@ -80,7 +80,7 @@ export function chargedToSchedule<Input, Result extends object>(work: Work<Input
       const { maxCostUsd } = stored.rules;
       if (maxCostUsd === undefined) return;
       leftUsd = maxCostUsd - totalUsd;
-      if (isUsedUp(maxCostUsd, totalUsd)) await pauseForCost(schedule, maxCostUsd);
+      if (isUsedUp(maxCostUsd, totalUsd)) await pauseForCost(scope.client, schedule, maxCostUsd);
     }
 
     const result = await work(scope, input).catch(async (error: unknown) => {

@@ -1,4 +1,5 @@
-import type { PriceCalculation } from '@pydantic/genai-prices';
+import type { PriceCalculation, Provider } from '@pydantic/genai-prices';
+import { LRUCache } from 'lru-cache';
 import { getProvider } from '../../src/catalog/providers.js';
 import { own } from '../../src/common/json.js';
 import type { ModelEntry, ModelRef } from '../../src/plan/agent.js';
@@ -12,6 +13,11 @@ const HOUR_WRITE_RATE = 2;
 const BATCH_RATE = 0.5;
 /** The list has the prices of these service tiers alone. */
 const STANDARD_TIERS: Record<string, number> = { auto: 1, default: 1, standard_only: 1, on_demand: 1 };
+
+/** It is a megabyte of code, which ships with the package and is never fetched. */
+let priceList: Promise<typeof import('@pydantic/genai-prices')> | undefined;
+/** By model: its provider with that model alone, since a search of the list takes longer than the sum. */
+const providerOf = new LRUCache<string, Provider>({ max: 200 });
 
 export async function isPriced(ref: ModelRef, declared: readonly ModelEntry[] = []): Promise<boolean> {
   return (await calculateCost(ref, ONE_TOKEN, declared)) !== null;
@@ -92,11 +98,6 @@ function getCached({
   return { read, written, forAnHour: within(cacheWriteHour, written) };
 }
 
-/** The list is a megabyte of code. It ships with the package, and is never fetched. */
-function loadPrices(): Promise<typeof import('@pydantic/genai-prices')> {
-  return import('@pydantic/genai-prices');
-}
-
 /** One model may be declared at several addresses or tiers, each with its own prices. */
 function entryFor(ref: ModelRef, declared: readonly ModelEntry[]): ModelEntry | undefined {
   const named = declared.filter(({ model }) => model.provider === ref.provider && model.model === ref.model);
@@ -112,7 +113,8 @@ export function isOllamaCloud({ model, baseUrl }: ModelRef): boolean {
 }
 
 async function listed(ref: ModelRef, tokens: Tokens): Promise<PriceCalculation | null> {
-  const { calcPrice } = await loadPrices();
+  priceList ??= import('@pydantic/genai-prices');
+  const { calcPrice } = await priceList;
   const { read, written, forAnHour } = getCached(tokens);
   const usage = {
     input_tokens: tokens.input,
@@ -121,5 +123,12 @@ async function listed(ref: ModelRef, tokens: Tokens): Promise<PriceCalculation |
     cache_write_tokens: written,
     ...(forAnHour > 0 && { cache_write_1h_tokens: forAnHour }),
   };
-  return calcPrice(usage, ref.model, { providerId: getProvider(ref.provider).priceId ?? ref.provider });
+  const providerId = getProvider(ref.provider).priceId ?? ref.provider;
+  const name = `${providerId}/${ref.model}`;
+  const provider = providerOf.get(name);
+  const price = calcPrice(usage, ref.model, provider ? { provider } : { providerId });
+  if (provider || !price) return price;
+  const match = { equals: ref.model.trim() };
+  providerOf.set(name, { ...price.provider, models: [{ ...price.model, match }] });
+  return price;
 }

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
-import { ApplicationFailure, Context } from '@temporalio/activity';
+import { ApplicationFailure, type Context } from '@temporalio/activity';
 import { awakeTimeout } from '../../infra/os/awake.js';
 import { isOutOfFiles, OutOfFiles, withinOpenFiles } from '../../infra/os/open-files.js';
 import type { Store } from '../../infra/store/store.js';
-import { getCancellationCause } from '../../infra/temporal/experimental.js';
+import { getCancellationCause, takeActivityContext } from '../../infra/temporal/experimental.js';
 import { bugMessage, Failure, type FailureKind, UsageError } from '../../src/common/errors.js';
 import type {
   ActivityInput,
@@ -59,7 +59,7 @@ export function createActivityWrapper(
 
   return <Input, Result>(work: Work<Input, Result>) =>
     async (input: Input): Promise<Result> => {
-      const activity = Context.current();
+      const activity = takeActivityContext();
       if (isUnauthenticated(input)) {
         throw toFailure(new Failure('auth', "The call was not sealed with this worker's PERDURE_KEY."), 0);
       }
@@ -69,7 +69,7 @@ export function createActivityWrapper(
       const id = `${site ? workflowId : runId}/${activity.info.activityId}`;
       let flight = flights.get(id);
       if (!flight || flight.scope.signal.aborted) {
-        const scope = new CallScope(services, store, activity.info, site);
+        const scope = new CallScope(services, store, activity.info, site, activity.client);
         flight = new InFlightCall(scope, activity, watcher, () =>
           perform(scope, input as object, () => work(scope, input)),
         );

@@ -1,4 +1,5 @@
 import { ApplicationFailure, type Info } from '@temporalio/activity';
+import type { Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { afterAwake, awakeMs, timeoutError } from '../../infra/os/awake.js';
 import { RunStore } from '../../infra/records/run-store.js';
@@ -51,6 +52,8 @@ export class CallScope {
     readonly store: Store,
     readonly info: Info,
     readonly site: CallSite | undefined,
+    /** The worker's own. */
+    readonly client: Client,
   ) {
     const { workflowId = '', runId = '' } = info.workflowExecution ?? {};
     const retrying = retryingStore(store, this.signal, (message) => this.emit({ type: 'trouble', message }));

@@ -7,22 +7,24 @@ export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const TICK_MS = 100;
 /** The most that a pause counts for. It allows for a tick that waited for its turn on a busy machine. */
 const LATE_TICK_MS = 300;
-/** No pause fits in this, so the system is not asked for the CPU time again. */
-const FRESH_MS = 10;
 
 let pausedMs = 0;
 let last: { at: number; cpuMs: number } | undefined;
 
+function tick(): void {
+  const { user, system } = process.cpuUsage();
+  const now = { at: performance.now(), cpuMs: (user + system) / 1000 };
+  if (last) pausedMs += Math.max(0, now.at - last.at - (now.cpuMs - last.cpuMs) - LATE_TICK_MS);
+  else setInterval(tick, TICK_MS).unref();
+  last = now;
+}
+
 /** Milliseconds for which this process has been awake. Only the difference of two readings has a meaning. */
 export function awakeMs(): number {
   const at = performance.now();
-  if (last && at - last.at < FRESH_MS) return at - pausedMs;
-  const { user, system } = process.cpuUsage();
-  const now = { at, cpuMs: (user + system) / 1000 };
-  if (last) pausedMs += Math.max(0, now.at - last.at - (now.cpuMs - last.cpuMs) - LATE_TICK_MS);
-  else setInterval(awakeMs, TICK_MS).unref();
-  last = now;
-  return now.at - pausedMs;
+  // Asking for the CPU time is slow, and no pause fits in a shorter time.
+  if (!last || at - last.at > LATE_TICK_MS) tick();
+  return at - pausedMs;
 }
 
 /** As `setTimeout`, and returns a function that clears it. Without `ref` it does not keep the process alive. */

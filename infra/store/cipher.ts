@@ -12,9 +12,16 @@ const FORMAT = { plain: 0, aes256Gcm: 1 } as const;
 const NONCE_BYTES = 12;
 const HEADER_BYTES = 1 + NONCE_BYTES;
 const TAG_BYTES = 16;
+/** Drawing random bytes takes as long for a few hundred headers as for one. */
+const HEADERS_PER_DRAW = 256;
+
+let unused = Buffer.alloc(0);
 
 function newHeader(format: number): Buffer {
-  return randomBytes(HEADER_BYTES).fill(format, 0, 1);
+  if (unused.length === 0) unused = randomBytes(HEADERS_PER_DRAW * HEADER_BYTES);
+  const header = unused.subarray(0, HEADER_BYTES);
+  unused = unused.subarray(HEADER_BYTES);
+  return header.fill(format, 0, 1);
 }
 
 export const noCipher: Cipher = {

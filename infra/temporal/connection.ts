@@ -1,5 +1,6 @@
 import { Connection, defaultGrpcRetryOptions, isGrpcServiceError } from '@temporalio/client';
 import { getErrorMessage, UsageError } from '../../src/common/errors.js';
+import { sendWith } from './async-context.js';
 import type { Server } from './own-server.js';
 import { retrying } from './retries.js';
 
@@ -53,7 +54,7 @@ export async function connectToOwn(server: Server): Promise<Connection> {
     });
     await connection.ensureConnected();
     const service = connection.workflowService;
-    await connection.withDeadline(Date.now() + OWN_SERVER_TIMEOUT_MS, () =>
+    await sendWith(connection, { deadline: Date.now() + OWN_SERVER_TIMEOUT_MS }, () =>
       service.describeNamespace({ namespace: server.namespace }),
     );
     return connection;

@@ -9,6 +9,7 @@ import { getThreadModulePath, takeThread } from './early-thread.js';
 
 type Create = (typeof Worker)['createWorkflowCreator'];
 type Creator = Awaited<ReturnType<Create>>;
+type Workflow = Awaited<ReturnType<Creator['createWorkflow']>>;
 
 interface ThreadedVm {
   WorkerThreadClient: new (thread: Thread, logger: Parameters<Create>[2]) => { send(input: object): Promise<unknown> };
@@ -82,6 +83,22 @@ async function leave(left: WorkflowThread, queue: string, isClean: boolean): Pro
   left.thread.unref();
 }
 
+/** The SDK asks the thread for an activation's sink calls only after it has encrypted the commands. Both can go on at once. */
+function fetchSinkCallsEarly(workflow: Workflow): Workflow {
+  const activate = workflow.activate.bind(workflow);
+  const fetchCalls = workflow.getAndResetSinkCalls.bind(workflow);
+  let calls: ReturnType<typeof fetchCalls> | undefined;
+  workflow.activate = async (activation) => {
+    calls = undefined;
+    const completion = await activate(activation);
+    calls = fetchCalls();
+    calls.catch(() => {});
+    return completion;
+  };
+  workflow.getAndResetSinkCalls = () => calls ?? fetchCalls();
+  return workflow;
+}
+
 /** All workers of this class must have the same workflow bundle and the same names of activities. */
 export class ThreadReusingWorker extends Worker {
   protected static override async createWorkflowCreator(...options: Parameters<Create>): Promise<Creator> {
@@ -95,7 +112,7 @@ export class ThreadReusingWorker extends Worker {
     return {
       async createWorkflow(workflowOptions) {
         loaded++;
-        const workflow = await creator.createWorkflow(workflowOptions);
+        const workflow = fetchSinkCallsEarly(await creator.createWorkflow(workflowOptions));
         const dispose = workflow.dispose.bind(workflow);
         return Object.assign(workflow, { dispose: () => dispose().then(() => void loaded--) });
       },

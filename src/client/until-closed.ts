@@ -1,5 +1,6 @@
 import { addAbortListener } from 'node:events';
 import type { Backend } from '../../infra/backend.js';
+import { sendWith } from '../../infra/temporal/async-context.js';
 
 const CLOSE_EVENT = 2;
 
@@ -18,9 +19,9 @@ export async function untilClosed(
     const listener = addAbortListener(signal, () => poll.abort());
     const execution = { workflowId, runId };
     const request = { namespace, execution, waitNewEvent: true, historyEventFilterType: CLOSE_EVENT };
-    const { history } = await client
-      .withAbortSignal(poll.signal, () => client.workflowService.getWorkflowExecutionHistory(request))
-      .finally(() => listener[Symbol.dispose]());
+    const { history } = await sendWith(client.connection, { abortSignal: poll.signal }, () =>
+      client.workflowService.getWorkflowExecutionHistory(request),
+    ).finally(() => listener[Symbol.dispose]());
     const [close] = history?.events ?? [];
     if (!close) continue;
     runId = close.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;

@@ -16,7 +16,7 @@ const VERBOSE_CHARACTERS = 1_000;
 /** Lines that are kept while a question has the terminal. */
 const MAX_HELD_LINES = 2_000;
 /** A larger Plan is drawn less often, so that drawing stays a small share of the work. */
-const MS_PER_STEP = 0.2;
+const MS_PER_STEP = 1;
 
 function getVerboseSteps(plan: Plan): Set<string> {
   const steps = [...allSteps(plan.steps)];

@@ -1,7 +1,7 @@
 import { NativeConnection } from '@temporalio/worker';
 import type { Backend } from '../infra/backend.js';
 import { optimiseOnlyHotCode } from '../infra/os/optimiser.js';
-import { withoutAbortSignals } from '../infra/temporal/async-context.js';
+import { releasingWorkerContexts } from '../infra/temporal/async-context.js';
 import { countOwnWorker } from '../infra/temporal/own-workers.js';
 import { ThreadReusingWorker } from '../infra/temporal/thread-reuse.js';
 import { buildWorkerOptions, type WorkerParts } from './options.js';
@@ -18,7 +18,7 @@ interface LocalWorker {
 export async function connectWorker(backend: Backend, triesLeft = 5): Promise<NativeConnection> {
   installRuntime(backend.env);
   try {
-    return withoutAbortSignals(await NativeConnection.connect(backend.connectionOptions));
+    return releasingWorkerContexts(await NativeConnection.connect(backend.connectionOptions));
   } catch (error) {
     if (triesLeft === 1) throw error;
     await backend.ready();

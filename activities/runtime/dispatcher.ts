@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
 import { isLoopback } from '../../infra/os/loopback.js';
 import type { ProxySettings } from '../../src/catalog/providers.js';
@@ -8,10 +9,11 @@ const POOL = { headersTimeout: 0, bodyTimeout: 0, keepAliveTimeout: 30_000 };
 const direct = new Agent(POOL);
 /** By their settings. */
 const proxied = new Map<string, Dispatcher>();
+const loopbackHosts = new LRUCache<string, boolean>({ max: 100, memoMethod: isLoopback });
 
 /** The route to a service that the user named: through `proxy`, or else the process's, unless it is on loopback. */
 export function dispatcherFor({ hostname }: URL, proxy?: ProxySettings): Dispatcher {
-  if (isLoopback(hostname)) return direct;
+  if (loopbackHosts.memo(hostname)) return direct;
   const key = JSON.stringify(proxy ?? {});
   const dispatcher = proxied.get(key) ?? new EnvHttpProxyAgent({ ...POOL, ...proxy });
   proxied.set(key, dispatcher);

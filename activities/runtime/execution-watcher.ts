@@ -2,7 +2,6 @@
 // each call has its own, so the worker polls the execution instead: once for all of that execution's calls.
 import type { Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
-import { sendWith } from '../../infra/temporal/async-context.js';
 import { GRPC_NOT_FOUND } from '../../infra/temporal/connection.js';
 
 /** A call that ends sooner is never polled for. With the 1.5 s that a tool is given to stop, it is under 2 s. */
@@ -87,11 +86,10 @@ export class ExecutionWatcher {
 async function describe({ client, workflowId, runId }: WatchedExecution): Promise<ExecutionState | undefined> {
   const request = { namespace: client.options.namespace, execution: { workflowId, runId } };
   try {
-    const { workflowExecutionInfo, workflowExtendedInfo, pendingWorkflowTask, pendingActivities } = await sendWith(
-      client.connection,
-      { deadline: Date.now() + DEADLINE_MS },
-      () => client.workflowService.describeWorkflowExecution(request),
-    );
+    const { workflowExecutionInfo, workflowExtendedInfo, pendingWorkflowTask, pendingActivities } =
+      await client.withDeadline(Date.now() + DEADLINE_MS, () =>
+        client.workflowService.describeWorkflowExecution(request),
+      );
     const scheduled = pendingActivities.filter(({ state }) => state === ACTIVITY_SCHEDULED);
     const ids = new Set(scheduled.map(({ activityId }) => activityId));
     const isDeciding = Boolean(pendingWorkflowTask);

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { isJsonObject } from '../../src/common/json.js';
 import { hashForm } from '../../src/common/numerals.js';
 
@@ -8,5 +8,5 @@ export function hashValues(...parts: unknown[]): string {
     isJsonObject(value)
       ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
       : hashForm(value);
-  return createHash('sha256').update(JSON.stringify(parts, sorted)).digest('hex').slice(0, 32);
+  return hash('sha256', JSON.stringify(parts, sorted)).slice(0, 32);
 }

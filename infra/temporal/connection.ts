@@ -1,6 +1,6 @@
 import { Connection, defaultGrpcRetryOptions, isGrpcServiceError } from '@temporalio/client';
 import { getErrorMessage, UsageError } from '../../src/common/errors.js';
-import { sendWith } from './async-context.js';
+import { releasingContexts } from './async-context.js';
 import type { Server } from './own-server.js';
 import { retrying } from './retries.js';
 
@@ -13,16 +13,18 @@ const GRPC_UNAUTHENTICATED = 16;
 /** Calls wait for about ten minutes, for a killed engine to be started again or for room on its disk. */
 export function embeddedConnection({ connectionOptions }: Server): Connection {
   const retries = { ...defaultGrpcRetryOptions({ maxAttempts: 1_200 }), delayFunction: () => 500 };
-  return Connection.lazy({
-    ...connectionOptions,
-    connectTimeout: EMBEDDED_TIMEOUT_MS,
-    interceptors: [retrying(retries)],
-    channelArgs: {
-      'grpc.initial_reconnect_backoff_ms': 100,
-      'grpc.max_reconnect_backoff_ms': 500,
-      'grpc.enable_http_proxy': 0,
-    },
-  });
+  return releasingContexts(
+    Connection.lazy({
+      ...connectionOptions,
+      connectTimeout: EMBEDDED_TIMEOUT_MS,
+      interceptors: [retrying(retries)],
+      channelArgs: {
+        'grpc.initial_reconnect_backoff_ms': 100,
+        'grpc.max_reconnect_backoff_ms': 500,
+        'grpc.enable_http_proxy': 0,
+      },
+    }),
+  );
 }
 
 export function awaitEmbedded(connection: Connection, { connectionOptions }: Server): Promise<void> {
@@ -47,14 +49,16 @@ function explain(error: unknown, { namespace, connectionOptions: { address } }: 
 export async function connectToOwn(server: Server): Promise<Connection> {
   let connection: Connection | undefined;
   try {
-    connection = Connection.lazy({
-      ...server.connectionOptions,
-      connectTimeout: OWN_SERVER_TIMEOUT_MS,
-      interceptors: [retrying()],
-    });
+    connection = releasingContexts(
+      Connection.lazy({
+        ...server.connectionOptions,
+        connectTimeout: OWN_SERVER_TIMEOUT_MS,
+        interceptors: [retrying()],
+      }),
+    );
     await connection.ensureConnected();
     const service = connection.workflowService;
-    await sendWith(connection, { deadline: Date.now() + OWN_SERVER_TIMEOUT_MS }, () =>
+    await connection.withDeadline(Date.now() + OWN_SERVER_TIMEOUT_MS, () =>
       service.describeNamespace({ namespace: server.namespace }),
     );
     return connection;

@@ -126,8 +126,8 @@ export function resolveEndpoint(ref: ModelRef, env: Env, secrets: Record<string,
   const route = getRoute(ref);
   const usualUrl = cloud && route ? route.origin(cloud.region) + route.path : provider.baseUrl;
   const baseUrl = resolveUrl(ref, env, usualUrl, route?.path ?? provider.rootPath);
-  const isAt = ({ baseUrl: own, ownHosts }: Provider): boolean =>
-    own === baseUrl || Boolean(ownHosts?.test(new URL(baseUrl).hostname));
+  const { hostname } = new URL(baseUrl);
+  const isAt = ({ baseUrl: own, ownHosts }: Provider): boolean => own === baseUrl || Boolean(ownHosts?.test(hostname));
   const official = usualUrl === baseUrl || isAt(provider) || provider.ownResource === true;
   const keyOptional = fromFile || cloud || provider.keyless === 'always' || (provider.keyless === 'moved' && !official);
   if (key === undefined && (ref.apiKey !== undefined || !keyOptional)) {

@@ -7,7 +7,7 @@ import { openStorage } from '../../infra/backend.js';
 import type { Env } from '../../infra/config/settings.js';
 import { allowV8Flags } from '../../infra/os/heap.js';
 import { markWoken } from '../../infra/records/timer-mark.js';
-import { withoutAbortSignals } from '../../infra/temporal/async-context.js';
+import { releasingWorkerContexts } from '../../infra/temporal/async-context.js';
 import { COOL_OFF_MS, Deployments } from '../../infra/temporal/deployments.js';
 import { ownServer, type Server } from '../../infra/temporal/own-server.js';
 import { ThreadReusingWorker } from '../../infra/temporal/thread-reuse.js';
@@ -79,7 +79,10 @@ export function createHandler(options: HandlerOptions = {}): Handler {
 
     const version = getOwnVersion(queue, env, context.functionVersion);
 
-    const opening = [openStorage(env), NativeConnection.connect(connectionOptions).then(withoutAbortSignals)] as const;
+    const opening = [
+      openStorage(env),
+      NativeConnection.connect(connectionOptions).then(releasingWorkerContexts),
+    ] as const;
     const cleanUps: (() => unknown)[] = opening.map(
       (each: Promise<{ close(): Promise<void> }>) => () =>
         each.then(

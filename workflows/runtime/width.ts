@@ -28,10 +28,6 @@ export class Width {
     return Math.floor(this.state.size);
   }
 
-  get hasWidened(): boolean {
-    return this.size > this.usual;
-  }
-
   /**
    * The headers are a call's length out of date, so taking more than half of the room would overshoot it. A minute's
    * limit may be enforced by the second, so a step takes a tenth: what is then refused gets through within seconds.

@@ -1,5 +1,6 @@
 // Runs some of a loop's items side by side. Each lane takes one item after another.
-import type { LoopRow, Value } from '../../../src/protocol/activities.js';
+import { patched } from '@temporalio/workflow';
+import { type LoopRow, PAGE_SIZE, type Value } from '../../../src/protocol/activities.js';
 import type { Context } from '../../runtime/context.js';
 import { Parked } from '../../runtime/failures.js';
 import { MAX_WIDTH } from '../../runtime/width.js';
@@ -34,10 +35,14 @@ export function inLanes(
   const width = park ? undefined : findWidth(outer, step, progress);
   const context: Context = park ? { ...outer, mayPark: true } : { ...outer, width: width ?? outer.width };
   const items = new ItemReader(context, source, progress.reused);
+  const lanes = Math.min(getLaneCount(outer, step), count);
+  const isLong = lanes > 1 && total > PAGE_SIZE && !park && !context.dry && !context.run.turns;
+  const readsAhead = width !== undefined || (isLong && patched('read-pages-ahead'));
   const lane = async (next: Take, around = context): Promise<void> => {
     for (let index = next(); index !== undefined; index = next()) {
       // Otherwise all the lanes of a wide loop would stand still at each new page.
-      if (width && index === progress.next - 1) items.readAhead(index, Math.min(progress.next + MAX_WIDTH, total));
+      if (readsAhead && index === progress.next - 1)
+        items.readAhead(index, Math.min(progress.next + (width ? MAX_WIDTH : 3 * lanes), total));
       const item = await items.get(index);
       const isRetried = progress.retry?.items.includes(index);
       const pass = isRetried ? Math.max(context.pass ?? 0, progress.retry?.pass ?? 0) : context.pass;
@@ -58,10 +63,17 @@ export function inLanes(
       await keep(index, withItem(step, row, item.value));
     }
   };
-  if (width) return inWideningLanes(context, width, count, take, lane).finally(() => items.close());
-  const lanes = Math.min(getLaneCount(outer, step), count);
-  const extra = park ? 0 : countExtraLanes(context, step, lanes, count);
-  const runLanes = (around: Context): Promise<unknown> =>
-    context.boundary.all(Array.from({ length: lanes + extra }, () => lane(take, around)));
-  return extra ? withRequestSlots(context, lanes, runLanes) : runLanes(context);
+  const runLanes = (): Promise<unknown> => {
+    if (width) return inWideningLanes(context, width, count, take, lane);
+    const extra = park ? 0 : countExtraLanes(context, step, lanes, count);
+    const runAll = (around: Context): Promise<unknown> =>
+      context.boundary.all(Array.from({ length: lanes + extra }, () => lane(take, around)));
+    return extra ? withRequestSlots(context, lanes, runAll) : runAll(context);
+  };
+  if (!readsAhead) return runLanes();
+  context.run.parallelLoops++;
+  return runLanes().finally(() => {
+    context.run.parallelLoops--;
+    return items.close();
+  });
 }

@@ -19,11 +19,7 @@ function execution(answer: object = RUNNING) {
     if (state.answer instanceof Error) throw state.answer;
     return state.answer;
   }
-  const client = {
-    options: {},
-    connection: { callContextStorage: {} },
-    workflowService: { describeWorkflowExecution },
-  };
+  const client = { options: {}, withDeadline: (_, call) => call(), workflowService: { describeWorkflowExecution } };
   const watcher = new ExecutionWatcher();
   function call({ activityType = 'callTool', queuedMs = 0, work = () => new Promise(() => {}) } = {}) {
     const workflowExecution = { workflowId: 'run', runId: 'first' };

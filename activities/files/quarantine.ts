@@ -12,6 +12,9 @@ import { findWorkflows, isToolsFile, mayBeWorkflow } from './workflow-files.js';
 
 /** A file system's clock may be coarse, or another machine's. */
 const CLOCK_SLACK_MS = 60_000;
+const MAX_LISTED = 20;
+
+const getChangeTime = (path: string): number => lstatSync(path, { throwIfNoEntry: false })?.ctimeMs ?? 0;
 
 /**
  * Gives `work` the paths that it must leave alone, and renames the new ones of their kind however it ends. `refused`
@@ -33,17 +36,19 @@ export async function withQuarantine<T>(
   return { result, refused };
 }
 
-export async function quarantineNew(check: PendingCheck): Promise<string[]> {
+/** If a file is from after `endedAt`, a person may have made it, so this renames nothing and throws. */
+export async function quarantineNew(check: PendingCheck, endedAt = Infinity): Promise<string[]> {
   const before = new Set(check.before);
   // An old file may have come to count, as when a person has meanwhile made the tools file import it.
   const hasChanged = (path: string): boolean =>
     path.length > check.workspace.length &&
-    ((lstatSync(path, { throwIfNoEntry: false })?.ctimeMs ?? 0) > check.startedAt - CLOCK_SLACK_MS ||
-      hasChanged(dirname(path)));
+    (getChangeTime(path) > check.startedAt - CLOCK_SLACK_MS || hasChanged(dirname(path)));
   const added = (await loadedPaths(check)).filter(
     (path) => !before.has(path) && !/\.refused-\d+$/.test(path) && hasChanged(path),
   );
   if (added.length === 0) return [];
+  if (added.some((path) => getChangeTime(path) > endedAt + CLOCK_SLACK_MS))
+    throw new Error(`these have appeared since it began, and may be yours: ${added.slice(0, MAX_LISTED).join(', ')}`);
   // A new workflow or tools file makes code of the user's files beside it, which stop counting once it is gone.
   const first = [mayBeWorkflow, isToolsFile].map((test) => added.filter(test)).find((paths) => paths.length) ?? added;
   // The deepest first, since one may be inside another.

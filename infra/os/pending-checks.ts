@@ -2,7 +2,7 @@
 // another process makes it if this one is killed.
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { getErrorMessage, UsageError } from '../../src/common/errors.js';
 import { getHome, inHome } from '../config/settings.js';
@@ -18,6 +18,8 @@ export interface PendingCheck {
 }
 
 const FOLDER = 'pending-checks';
+/** A note's time says until when its command was running, to within this. */
+const TOUCH_EVERY_MS = 10_000;
 
 /** Gives the function to call once the check is made. */
 export function recordCheck(check: PendingCheck): Promise<() => Promise<void>> {
@@ -26,14 +28,18 @@ export function recordCheck(check: PendingCheck): Promise<() => Promise<void>> {
     const file = join(home, FOLDER, `${randomUUID()}.json`);
     await mkdir(join(home, FOLDER), { recursive: true });
     await replaceFile(file, JSON.stringify({ ...check, holder: processIdentity() }));
-    return () => rm(file, { force: true });
+    const touching = setInterval(() => utimes(file, new Date(), new Date()).catch(() => {}), TOUCH_EVERY_MS).unref();
+    return () => {
+      clearInterval(touching);
+      return rm(file, { force: true });
+    };
   });
 }
 
 /** Makes the checks that dead processes have left. Call it before a `.env` or a tools file is loaded. */
 export async function finishChecks(
-  quarantine: (check: PendingCheck) => Promise<string[]>,
-  onWarning?: (message: string) => void,
+  quarantine: (check: PendingCheck, endedAt: number) => Promise<string[]>,
+  onWarning = (message: string): void => process.emitWarning(message),
 ): Promise<void> {
   const folder = join(getHome(process.env), FOLDER);
   for (const name of existsSync(folder) ? await readdir(folder) : []) {
@@ -42,15 +48,16 @@ export async function finishChecks(
     const { holder, ...check } = JSON.parse(text) as PendingCheck & { holder: string };
     // One of an earlier boot is unknown. If it lives after all, it still makes its own check.
     if ((await import('./process.js')).checkLiveness(holder) === 'alive') continue;
-    const refused = await unlessMissing(quarantine(check)).catch((error: unknown) => {
+    const checking = stat(join(folder, name)).then(({ mtimeMs }) => quarantine(check, mtimeMs + TOUCH_EVERY_MS));
+    const refused = await unlessMissing(checking).catch((error: unknown) => {
       const problem = `Cannot check ${check.workspace} after a command that was cut off (${getErrorMessage(error)}).`;
       throw new UsageError(
-        `${problem} Fix that, or look there for a new .env or code and delete ${join(folder, name)}.`,
+        `${problem} Remove any new .env, workflow or code there that is not yours, and then delete ${join(folder, name)}.`,
       );
     });
     await rm(join(folder, name), { force: true });
     if (!refused?.length) continue;
     const cause = 'A sandboxed command or a coding agent was cut off, and may have created files that a run would load';
-    onWarning?.(`${cause}. These were renamed to NAME.refused-TIME: ${refused.join(', ')}.`);
+    onWarning(`${cause}. These were renamed to NAME.refused-TIME: ${refused.join(', ')}.`);
   }
 }

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { withQuarantine } from '../../../../activities/files/quarantine.js';
@@ -32,7 +32,7 @@ test("other workflows and their code are guarded, and new ones are renamed witho
   expect([short(refused), readdirSync(checks)]).toEqual([['app/new.yaml', 'other/json.py'], []]);
 });
 
-test('the check that a dead process has left is made by the next, and a live one keeps its own', async () => {
+test('the check that a dead process has left is made by the next unless a file came later, and a live one keeps its own', async () => {
   const { workspace, checks, write } = setUp();
   const warnings: string[] = [];
   await withQuarantine(workspace, [], async () => {
@@ -41,6 +41,11 @@ test('the check that a dead process has left is made by the next, and a live one
     expect(readdirSync(workspace)).toEqual(['.env']);
     const note = join(checks, readdirSync(checks)[0]);
     writeFileSync(note, readFileSync(note, 'utf8').replace(`"${process.pid}@`, '"999999999@'));
+    // The file would be from long after the kill.
+    utimesSync(note, 1, 1);
+    await expect(finishQuarantines()).rejects.toThrow(/may be yours: \S+\.env/);
+    expect(readdirSync(workspace)).toEqual(['.env']);
+    utimesSync(note, new Date(), new Date());
     await finishQuarantines((text) => warnings.push(text));
     expect([readdirSync(workspace), readdirSync(checks)]).toEqual([[expect.stringMatching(/^\.env\.refused-/)], []]);
   });

@@ -53,7 +53,7 @@ export async function keepFailedItems(state: FileState, failed: FailedItem[], ha
       kept.delete(getName(item));
       const shown = asText(item.value).slice(0, MAX_SHOWN);
       notices.push(
-        `${stepId}: an item has failed in ${MAX_RUNS} runs, so the state keeps it untried from now on: ${shown}`,
+        `${stepId}: an item has failed in ${MAX_RUNS} runs, and is tried again only if its source lists it: ${shown}`,
       );
     }
     const left = unseen.length - givenUp.length;

@@ -18,6 +18,8 @@ export interface StateOwner {
   /** What the file system knows the file and its folder by, which a move on one disk keeps. */
   fileId?: string;
   folderId?: string;
+  /** The files that were at its path before, newest first. One of them may have been moved away, and not replaced. */
+  earlierFileIds?: string[];
   /** Facts that a moved file may still have, but that another file may have too. */
   hints: string[];
   loops?: KeptLoop[];

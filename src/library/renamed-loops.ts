@@ -107,10 +107,11 @@ function assignKeys(
 function pairLoops(loops: Loop[], earlier: KeptLoop[]): Map<string, KeptLoop> {
   const pairs = new Map<string, KeptLoop>();
   const getStem = ({ id }: Loop): string => id.replace(/[#_]\d+/g, '');
+  const contested: KeptLoop[] = [];
   for (const isGone of [undefined, true]) {
     const getOpen = (): [Loop[], KeptLoop[]] => [
       loops.filter(({ id }) => !pairs.has(id)),
-      earlier.filter((old) => old.isGone === isGone && ![...pairs.values()].includes(old)),
+      earlier.filter((old) => old.isGone === isGone && ![...pairs.values(), ...contested].includes(old)),
     ];
     const pairBy = (getKey: (loop: Loop) => string | undefined, isSure = (_: Loop): boolean => true): void => {
       const [now, before] = getOpen();
@@ -122,6 +123,12 @@ function pairLoops(loops: Loop[], earlier: KeptLoop[]): Map<string, KeptLoop> {
     };
     pairBy(({ id, content }) => `${id} ${content}`);
     pairBy(({ content }) => content);
+    // One loop has its content under another name, and one has its name: a copy and an edit, or a rename and a new step.
+    for (const [id, old] of pairs) {
+      if (getStem({ id }) === getStem(old) || pairs.has(old.id) || !loops.some((it) => it.id === old.id)) continue;
+      contested.push(old);
+      pairs.delete(id);
+    }
     // A numbered id says which loop it is only while none of that name has come or gone.
     const [now, before] = getOpen();
     const without = (some: Loop[], others: Loop[]): Loop[] =>

@@ -215,6 +215,34 @@ test('state follows a file that is moved, a doubt stops the run, and a new file 
   expect((await moved.state.get('copied.yaml')).seen).toEqual({ each: 1 });
 });
 
+test('a run asks about a file that replaced another, left its path to another, or was moved and saved', async () => {
+  const t = await monitor(each(POST));
+  const yaml = t.lines('flow.yaml').join('\n');
+  const { state } = t.perdure;
+  const move = (from: string, to: string) => renameSync(t.path(from), t.path(to));
+  await t.night('p');
+  t.write('next.yaml', yaml);
+  await t.perdure.run('next.yaml', { variables: { feed: [{ id: 'q' }, { id: 'r' }] } });
+  move('flow.yaml', 'first.yaml');
+  move('next.yaml', 'flow.yaml');
+  await expect(t.state()).rejects.toThrow(/next.yaml has taken the place of/);
+  await state.move('flow.yaml', 'flow.yaml');
+  expect((await t.state()).seen).toEqual({ each: 1 });
+  await expect(state.get('first.yaml')).rejects.toThrow(/perdure state move \S+flow.yaml/);
+
+  t.write('prod/flow.yaml', `${yaml}\nschedule: weekly\n`);
+  t.write('prod/tools.mjs', t.read('tools.mjs'));
+  rmSync(t.path('flow.yaml'));
+  const prod = await t.library({ cwd: t.path('prod') });
+  await expect(prod.state.get('flow.yaml')).rejects.toThrow('may have been moved');
+  await prod.state.reset('flow.yaml');
+  await prod.schedules.add('flow.yaml', { id: t.id, variables: { feed: [] } });
+  await expect(prod.state.move('../flow.yaml', 'flow.yaml')).rejects.toThrow(`perdure schedule rm ${t.id}`);
+  await prod.schedules.remove(t.id);
+  await prod.state.move('../flow.yaml', 'flow.yaml');
+  expect((await prod.state.get('flow.yaml')).seen).toEqual({ each: 1 });
+});
+
 test('keys follow a step that is renamed or pushed down, and a doubt stops the run', async () => {
   const t = await monitor(each(POST));
   const step = (text: string, name = '') =>
@@ -238,4 +266,9 @@ test('keys follow a step that is renamed or pushed down, and a doubt stops the r
   await t.night('qr');
   expect(t.log().slice(4)).toEqual(['post edited r', 'post other q', 'post other r']);
   expect((await t.state()).seen).toMatchObject({ tell: 3, other: 2 });
+
+  await expect(night('qr', step('changed ', 'tell'), step('edited ', 'copy'))).rejects.toThrow(/rename \S+ tell tell/);
+  await t.perdure.state.rename('flow.yaml', 'tell', 'tell');
+  await t.perdure.state.add('flow.yaml', 'copy');
+  expect((await t.state()).seen.tell).toBe(3);
 });

@@ -1,9 +1,19 @@
-import { newQuickJSWASMModuleFromVariant } from 'quickjs-emscripten-core';
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import release from '@jitl/quickjs-wasmfile-release-sync';
+import { newQuickJSWASMModuleFromVariant, newVariant } from 'quickjs-emscripten-core';
 import type { JsonObject } from '../../../../src/common/json.js';
 import { head, MEGABYTE, type ResultLimits, sizeCheck } from '../limits.js';
 
 /** QuickJS's JS_EVAL_FLAG_ASYNC: a script may await, and gives a promise of `{ value }`. */
 const ALLOW_AWAIT = 1 << 7;
+
+/** Node's types leave it to the DOM's. */
+declare const WebAssembly: { Module: new (bytes: Uint8Array) => never };
+
+const wasm = readFileSync(createRequire(import.meta.url).resolve('@jitl/quickjs-wasmfile-release-sync/wasm'));
+/** Compiled once, since that takes longer than most scripts. */
+const variant = newVariant(release as never, { wasmModule: new WebAssembly.Module(wasm) });
 
 /** Runs inside QuickJS. It sets up the console, and gives back a function that reports how a script ended. */
 const HARNESS = `(send) => {
@@ -33,7 +43,7 @@ const HARNESS = `(send) => {
 /** Each script has a WebAssembly instance of its own, which is collected whole, so no handle is freed. */
 export async function runJavaScript({ code, limits }: { code: string; limits: ResultLimits }): Promise<JsonObject> {
   const partChars = Math.floor(limits.resultChars / 3);
-  const quickjs = await newQuickJSWASMModuleFromVariant(import('@jitl/quickjs-wasmfile-release-sync') as never);
+  const quickjs = await newQuickJSWASMModuleFromVariant(variant);
   const runtime = quickjs.newRuntime({ maxStackSizeBytes: MEGABYTE / 4 });
   const vm = runtime.newContext();
   const channels = new Map<string, string>();

@@ -11,6 +11,15 @@ const DIGITS = 100;
 /** The functions that mathjs advises turning off for untrusted expressions. */
 const UNSAFE = ['import', 'createUnit', 'reviver', 'evaluate', 'parse', 'simplify', 'derivative', 'resolve'];
 
+/** Numbers, operators and common functions. Unlike a unit or `config`, none of them changes the instance that reads it. */
+const PLAIN_PARTS =
+  /[\d\s.,+\-*/^%!()[\]]+|\b(?:pi|e|sqrt|abs|round|floor|ceil|min|max|sum|mean|pow|exp|ln|log(?:2|10)?|sin|cos|tan)\b/g;
+
+type Calculator = (notation: string) => unknown;
+
+/** For plain expressions, since a new instance takes a hundred times as long as a sum. */
+const shared = new Map<string, Calculator>();
+
 export function calculate({ expression, limits }: { expression: string; limits: ResultLimits }): JsonObject {
   const notation = expression.replaceAll('**', '^').replaceAll('×', '*').replaceAll('÷', '/').replaceAll('−', '-');
   let value: unknown;
@@ -34,8 +43,17 @@ function evaluateInDecimals(notation: string): unknown {
 }
 
 function evaluate(notation: string, number: 'BigNumber' | 'number', precision = DIGITS): unknown {
+  const isPlain = notation.replace(PLAIN_PARTS, '') === '';
+  const kind = `${number} ${precision}`;
+  const calculator = (isPlain && shared.get(kind)) || createCalculator(number, precision);
+  if (isPlain) shared.set(kind, calculator);
+  const value = calculator(notation);
+  return math.isResultSet(value) ? value.entries.at(-1) : value;
+}
+
+function createCalculator(number: 'BigNumber' | 'number', precision: number): Calculator {
   const instance = math.create({ number, precision, relTol: 1e-60, absTol: 1e-63 } as never) as MathJsInstance;
-  const tree = instance.parse(notation);
+  const { parse } = instance;
   const off = (name: string) => () => {
     throw new Error(`${name} is not available in the calculator.`);
   };
@@ -43,8 +61,7 @@ function evaluate(notation: string, number: 'BigNumber' | 'number', precision = 
     { ln: instance.log, ...Object.fromEntries(UNSAFE.map((name) => [name, off(name)])) },
     { override: true },
   );
-  const value: unknown = tree.evaluate();
-  return math.isResultSet(value) ? value.entries.at(-1) : value;
+  return (notation) => parse(notation).evaluate();
 }
 
 function present(value: unknown, { resultChars }: ResultLimits): Json {

@@ -85,13 +85,12 @@ export const callCallback: ActivityHandler<'callCallback'> = async (scope, reque
     return { problem: entry.problem };
   };
   const isOfStep = event.type === 'on_step_complete';
-  const { earlier, failures, isBegun } =
-    isOfStep && site.reuse ? await findDeliveries(scope, key, receiver, code) : NONE;
-  // This is not journalled, as only the relative's own entry can say whether a later rerun may call again.
-  if (isBegun) return { problem: BEGUN_ELSEWHERE };
-  const hasChanged = earlier !== undefined && hasNewCode(earlier, code);
+  const { earlier, failures, isBegun } = isOfStep ? await findDeliveries(scope, key, receiver, code) : NONE;
+  const hasChanged = site.reuse && earlier !== undefined && hasNewCode(earlier, code);
   if (hasChanged && repeatsChanged === undefined) return { hasChanged };
-  const mayRepeat = !site.reuse || (hasChanged && repeatsChanged);
+  const mayRepeat = !site.reuse || (repeatsChanged && (hasChanged || !earlier));
+  // This is not journalled, as only the relative's own entry can say whether a later rerun may call again.
+  if (isBegun && !mayRepeat) return { problem: BEGUN_ELSEWHERE };
   if (earlier && !mayRepeat) return { problem: (await journal.adopt(key, earlier, { code })).problem };
 
   const open = () => openCallback(runEnv, run.id, callback, scope.signal);
@@ -123,14 +122,19 @@ async function findDeliveries(
   receiver: string,
   code: string | undefined,
 ): Promise<Deliveries> {
-  const entries: JournalEntry<'callback'>[] = [];
-  await journal.relatives({ isFresh: true });
-  for await (const entry of journal.findInFamily<'callback'>(key)) entries.push(entry);
-  if (!entries.length) return { failures: 0, isBegun: !(await journal.readInFamily('begun', key).next()).done };
-  const calls = entries.filter((it) => (it.receiver ?? receiver) === receiver);
-  const delivered = calls.filter((it) => !it.problem || it.isUnknown);
-  const earlier = delivered.find((it) => it.code === code) ?? delivered[0];
-  return { earlier, failures: calls.length - delivered.length };
+  async function find(): Promise<Deliveries> {
+    const entries: JournalEntry<'callback'>[] = [];
+    for await (const entry of journal.findInFamily<'callback'>(key, true)) entries.push(entry);
+    if (!entries.length) return { failures: 0, isBegun: !(await journal.readInFamily('begun', key).next()).done };
+    const calls = entries.filter((it) => (it.receiver ?? receiver) === receiver);
+    const delivered = calls.filter((it) => !it.problem || it.isUnknown);
+    const earlier = delivered.find((it) => it.code === code) ?? delivered[0];
+    return { earlier, failures: calls.length - delivered.length };
+  }
+  const found = await find();
+  if (found.earlier) return found;
+  // Relatives that claim at once must have counted the same failures.
+  return (await journal.relatives({ isFresh: true })).family ? find() : found;
 }
 
 export const reportCancelled: ActivityHandler<'reportCancelled'> = async (scope) => ({

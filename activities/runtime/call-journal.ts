@@ -57,9 +57,12 @@ export class CallJournal extends Journal {
   }
 
   /** Yields nothing for a call that may not reuse. */
-  async *findInFamily<Kind extends EntryKind>(key: string): AsyncGenerator<JournalEntry<Kind>> {
-    const { run, site } = this.scope;
-    if (!site?.reuse) return;
+  async *findInFamily<Kind extends EntryKind>(
+    key: string,
+    mayReuse = this.scope.site?.reuse,
+  ): AsyncGenerator<JournalEntry<Kind>> {
+    const { run } = this.scope;
+    if (!mayReuse) return;
     const { rerun } = (await this.scope.runEnv()).spec;
     const inherited = rerun && !rerun.family && (await run.store.get<JournalEntry<Kind>>(run.key('inherited', key)));
     if (inherited) yield inherited;

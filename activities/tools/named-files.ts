@@ -90,7 +90,8 @@ export async function findChangedFile(
     if (await file.awaitsRemoval(change)) continue;
     const state = await file.stateOfEdit(change);
     // A later edit to the call's own output is the user's, and is no reason to call again.
-    if (state === 'outstanding' || (state === 'changed' && change.before === change.after)) return path;
+    const wasOnlyRead = change.before === change.after && !change.isRewritten;
+    if (state === 'outstanding' || (state === 'changed' && wasOnlyRead)) return path;
   }
   return undefined;
 }

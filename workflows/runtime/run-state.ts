@@ -122,8 +122,8 @@ export class RunState {
   readonly reservations = new Set<{ usd: number }>();
   /** Those of the loops under way that find their own. */
   readonly widths = new Set<Width>();
-  /** How many loops are running items side by side, apart from short ones of a fixed width. */
-  parallelLoops = 0;
+  /** How many parallel loops are under way that read their pages ahead. */
+  loopsReadingAhead = 0;
   batchWait?: BatchWait;
   /** The batched calls that are about to be sent to a worker together. */
   callGroup?: { calls: GroupedCall[]; characters: number; outcomes: Promise<CallOutcome[]> };
@@ -185,7 +185,7 @@ export class RunState {
   haltIfHistoryIsLong(): void {
     const { historyLength, historySize, continueAsNewSuggested } = workflowInfo();
     // A parallel loop's calls often end together, but all of its items would have to be handed on and begun again.
-    const isIdle = this.state.report.pending.calls === 0 && this.parallelLoops === 0;
+    const isIdle = this.state.report.pending.calls === 0 && this.loopsReadingAhead === 0;
     const isLong = isIdle
       ? historyLength > MAX_EVENTS.idle || continueAsNewSuggested
       : historyLength > MAX_EVENTS.busy || historySize > MAX_HISTORY_BYTES;

@@ -71,9 +71,9 @@ export function inLanes(
     return extra ? withRequestSlots(context, lanes, runAll) : runAll(context);
   };
   if (!readsAhead) return runLanes();
-  context.run.parallelLoops++;
+  context.run.loopsReadingAhead++;
   return runLanes().finally(() => {
-    context.run.parallelLoops--;
+    context.run.loopsReadingAhead--;
     return items.close();
   });
 }

@@ -31,6 +31,13 @@ test.each([
   expect(() => calculate({ expression, limits: getLimits({}) })).toThrow(message);
 });
 
+test('an expression changes nothing for the next', () => {
+  const work = (expression: string) => calculate({ expression, limits: getLimits({}) }).result;
+  const before = [work('2^70 + pi'), work('2 N * 3 m')];
+  for (const expression of ['config({precision: 3}); 1', 'pi = 3', '1 lbf * 1 ft']) work(expression);
+  expect([work('2^70 + pi'), work('2 N * 3 m')]).toEqual(before);
+});
+
 test.each([
   [100, 'C', 'fahrenheit', 212],
   [-40, '°F', 'Celsius', -40],

@@ -4,7 +4,7 @@ import { rm, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { isJsonObject, type Json, type JsonObject } from '../../src/common/json.js';
 import type { ToolRequest } from '../../src/protocol/activities.js';
-import type { Dependencies } from '../../src/protocol/journal.js';
+import type { Dependencies, NamedFile } from '../../src/protocol/journal.js';
 import { isInside } from '../files/confine.js';
 import { resolveReadable } from '../files/guard.js';
 import { resolveReadPath } from '../files/output-paths.js';
@@ -56,7 +56,7 @@ export async function watchNamedFiles(
 ): Promise<() => Promise<Dependencies['namedFiles']>> {
   const files = pathsIn(args, runEnv.workspace).map((path) => new TrackedFile(scope, runEnv, path));
   const earlier = await Promise.all(files.map((file) => inspect(file, runEnv)));
-  const getChange = async (file: TrackedFile, index: number) => {
+  const getChange = async (file: TrackedFile, index: number): Promise<NamedFile & { file: TrackedFile }> => {
     const { hash: before = null, modifiedAt } = earlier[index] ?? {};
     const later = await inspect(file, runEnv);
     const isRewritten = (before === later.hash && modifiedAt !== later.modifiedAt) || undefined;

@@ -51,7 +51,8 @@ export async function moveState(session: Session, from: string, to: Located): Pr
     const getName = async (path: string): Promise<string> =>
       (await owners.find(path))?.keptUnder ?? owners.getFreeName(path);
     const [keptUnder, replaced] = await Promise.all([getName(file), getName(to.file)]);
-    if (file !== to.file && !(await owners.hasData(keptUnder)))
+    const isConfirming = file === to.file && (await owners.find(file)) !== undefined;
+    if (!isConfirming && !(await owners.hasData(keptUnder)))
       throw new UsageError(`No state or memory is kept for ${file}. Give the path that the file had when it last ran.`);
     if (replaced !== keptUnder) {
       await refuseIfInUse(session, owners, replaced, to.file);

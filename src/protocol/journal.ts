@@ -42,6 +42,11 @@ export interface FileChange {
   after: string | null;
 }
 
+export interface NamedFile extends FileChange {
+  /** The call wrote the content that the file already had. */
+  isRewritten?: true;
+}
+
 /** The file that a step or a built-in tool wrote. */
 export interface FileWrite extends FileChange {
   path: string;
@@ -54,8 +59,8 @@ export interface FileWrite extends FileChange {
 /** What decides whether another run may reuse an entry. None of it is in the digest, so it changes no later key. */
 export interface Dependencies {
   file?: FileWrite;
-  /** By path: the files that the call's arguments name. `isRewritten`: it wrote the content that the file had. */
-  namedFiles?: Record<string, FileChange & { isRewritten?: true }>;
+  /** By path: the files that the call's arguments name. */
+  namedFiles?: Record<string, NamedFile>;
   /** A hash of the tools file and the code that it imports. */
   code?: string;
   /** Present if it is not the one that the family shares. */

@@ -27,6 +27,9 @@ ${agents('a', 'lead: handoff: {to: [clerk]}', 'clerk: tools: [pay]', 'thinker: p
       - when: "{{item.name}} == bo"
         repeat: {max_iterations: 1}
         steps: [{agent: lead, action: delegate}]
+  # It has two pages, and reads the second ahead.
+  - loop: {over: [${[...Array(101).keys()]}], parallel: true, max_workers: 2}
+    steps: [{when: "{{item}} == 100", agent: a, action: paged}]
   - {agent: a, action: "wide-{{item}}", loop: {over: [${[...'abcdefghijklmnopq']}], parallel: true, max_workers: 16}}
   - {name: reply, wait_for: {event: reply, schema: {type: string}}}
   # It is over before a command can see it, and leave the run waiting.

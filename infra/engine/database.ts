@@ -49,8 +49,9 @@ async function createDatabase(files: EngineFiles, binary: string, version: strin
 /** Makes the database if there is none, and backs it up if another version of the server was the last to open it. */
 export async function prepareDatabase(files: EngineFiles, binary: string): Promise<void> {
   const version = await serverVersion(files, binary);
-  if (existsSync(files.data)) await backUpIfChanged(files, version);
-  else await createDatabase(files, binary, version);
+  // The server first tries its port by listening on it for a moment, which can pass for its start.
+  const create = (): Promise<void> => createDatabase(files, binary, version);
+  await (existsSync(files.data) ? backUpIfChanged(files, version) : create().catch(create));
   // With no room for the copy, the database works as it did, and the next start tries again.
   await enableAutoVacuum(databaseIn(files.data)).catch(() => {});
 }

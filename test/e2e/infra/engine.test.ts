@@ -125,6 +125,14 @@ test.each([
   expect(await engineStatus(env)).toMatchObject({ running: false, users: 0 });
 });
 
+test('makes its database at a second try, if the server did not answer the first', { tags: ['long'] }, async () => {
+  const folder = scratch();
+  const body = `[ "$1" = operator ] && /bin/mkdir "${folder}/refused" && exit 1\nexec "${await ensureBinary(process.env)}" "$@"`;
+  const env = newEnv({ PERDURE_TEMPORAL_BIN: script(folder, 'temporal', body) });
+  await startEngine(env);
+  expect([existsSync(join(folder, 'refused')), await stopEngine(env)]).toEqual([true, true]);
+});
+
 test('installs once, and not at all after a failure or with a program on PATH', async () => {
   const [bin, home] = [scratch(), scratch()];
   symlinkSync('/bin/mkdir', join(bin, 'mkdir'));

@@ -1,5 +1,5 @@
 // How a workflow file is recognised after a move, a rename or an edit.
-import { existsSync, lstatSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { basename, dirname, join, relative } from 'node:path';
 import type { StateOwner, StateOwners } from '../../infra/records/state-owners.js';
@@ -29,6 +29,23 @@ export async function refuseIfMovedOver(owners: StateOwners, now: Description): 
       `${moved.file} has taken the place of ${now.file}. To go on with the state and memory that it had:`,
       `  perdure state reset ${path} && perdure state move ${shellWord(moved.file)} ${path}`,
       'To go on with those of the file that it replaced:',
+      `  perdure state move ${path} ${path}`,
+    ].join('\n'),
+  );
+}
+
+/** Nor is it an edit if the file that was there now lies beside it, as a workflow of another name. */
+export async function refuseIfMovedAside(owners: StateOwners, { file, fileId, keptUnder }: StateOwner): Promise<void> {
+  const names = (fileId && unlessThrows(() => readdirSync(dirname(file)))) || [];
+  const workflows = names.filter((name) => /\.ya?ml$/i.test(name)).map((name) => join(dirname(file), name));
+  const moved = workflows.find((path) => getFileId(path) === fileId);
+  if (!moved || !(await owners.hasData(keptUnder))) return;
+  const path = shellWord(file);
+  throw new UsageError(
+    [
+      `${file} is a new file, and the one that had its name is now ${moved}. To let that keep the state and memory:`,
+      `  perdure state move ${path} ${shellWord(moved)}`,
+      'To give them to the new file:',
       `  perdure state move ${path} ${path}`,
     ].join('\n'),
   );

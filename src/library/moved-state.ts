@@ -5,7 +5,14 @@ import { StateOwners } from '../../infra/records/state-owners.js';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/shell-word.js';
 import { getKeptUnder, type RunSpec } from '../protocol/run.js';
-import { describe, findEarlier, getKeptNames, refuseIfMovedOver, toOwner } from './file-identity.js';
+import {
+  describe,
+  findEarlier,
+  getKeptNames,
+  refuseIfMovedAside,
+  refuseIfMovedOver,
+  toOwner,
+} from './file-identity.js';
 import { type LocateOptions, locateLoops } from './renamed-loops.js';
 import type { Session } from './session.js';
 
@@ -28,7 +35,10 @@ async function locateFile<T extends Located>(session: Session, spec: T, options:
   const owners = await openOwners(session);
   const choose = async (): Promise<string> => {
     const atPath = await owners.find(now.file);
-    if (atPath && atPath.fileId !== now.fileId && !options.mayStartAfresh) await refuseIfMovedOver(owners, now);
+    if (atPath && atPath.fileId !== now.fileId && !options.mayStartAfresh) {
+      await refuseIfMovedOver(owners, now);
+      await refuseIfMovedAside(owners, atPath);
+    }
     const owner = atPath ?? (await findEarlier(owners, now, options));
     const keptUnder = owner?.keptUnder ?? (await owners.getFreeName(now.file));
     if (options.isReading || spec.rehearsal) return keptUnder;

@@ -243,6 +243,16 @@ test('a run asks about a file that replaced another, left its path to another, o
   expect((await prod.state.get('flow.yaml')).seen).toEqual({ each: 1 });
 });
 
+test('a new file at the path of one that was renamed gets none of its state unasked', async () => {
+  const t = await monitor(each(POST));
+  await t.night('p');
+  renameSync(t.path('flow.yaml'), t.path('first.yaml'));
+  t.write('flow.yaml', t.read('first.yaml'));
+  await expect(t.night('p')).rejects.toThrow(/perdure state move \S+flow.yaml \S+first.yaml/);
+  await t.perdure.state.move('flow.yaml', 'first.yaml');
+  expect([(await t.state()).seen, (await t.perdure.state.get('first.yaml')).seen]).toEqual([{}, { each: 1 }]);
+});
+
 test('keys follow a step that is renamed or pushed down, and a doubt stops the run', async () => {
   const t = await monitor(each(POST));
   const step = (text: string, name = '') =>

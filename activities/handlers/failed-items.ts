@@ -43,9 +43,10 @@ export async function keepFailedItems(state: FileState, failed: FailedItem[], ha
   if (kept.size === 0) return [];
 
   const notices: string[] = [];
-  for (const stepId of new Set([...kept.values()].map((item) => item.stepId))) {
-    const keys = [...kept.values()].flatMap((item) => (item.stepId === stepId ? item.key : []));
-    for (const key of (await state.seenBy(stepId).find(keys)).keys()) kept.delete(`${stepId}/${key}`);
+  const all = [...kept.values()];
+  kept.clear();
+  for (const item of await state.withoutSeen(all)) kept.set(getName(item), item);
+  for (const stepId of new Set(all.map((item) => item.stepId))) {
     const unseen = failedNow.filter((item) => item.stepId === stepId && kept.has(getName(item)));
     const givenUp = unseen.filter(({ failedIn }) => failedIn.length >= MAX_RUNS);
     for (const item of givenUp) {

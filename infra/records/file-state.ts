@@ -93,7 +93,11 @@ export class FileState {
   async readGivenUp(): Promise<FailedItem[]> {
     const records = await this.store.list(`${this.prefix}given-up/`);
     const stored = await pLimit(READS_AT_ONCE).map(records, (record) => this.store.get<FailedItem>(record));
-    const items = stored.flatMap((item) => (item ? [this.fromStored(item)] : []));
+    return this.withoutSeen(stored.flatMap((item) => (item ? [this.fromStored(item)] : [])));
+  }
+
+  /** The items whose keys their loops have not seen. Each loop's keys are looked up together. */
+  async withoutSeen(items: FailedItem[]): Promise<FailedItem[]> {
     const seen = new Map<string, Map<string, Sighting>>();
     for (const id of new Set(items.map(({ stepId }) => stepId))) {
       const keys = items.filter(({ stepId }) => stepId === id).map(({ key }) => key);

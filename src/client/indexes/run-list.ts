@@ -100,7 +100,7 @@ export class RunList {
     });
   }
 
-  /** The list may show an older state than `touch` has seen. */
+  /** The list may show an older state than `readOne` has seen. */
   private add(listed: ListedRun): void {
     const known = this.runs.get(listed.id)?.info;
     const { info } = listed;

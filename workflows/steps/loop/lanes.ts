@@ -12,6 +12,9 @@ import { countExtraLanes, withRequestSlots } from './lookahead.js';
 import type { Loop } from './progress.js';
 import { findWidth, inWideningLanes, type Take } from './widening.js';
 
+/** A loop of a fixed width reads a page so many rounds of its lanes before it is needed. */
+const ROUNDS_AHEAD = 3;
+
 /** Is given the row of an item that has finished. */
 export type Keep = (index: number, row: LoopRow) => Promise<void>;
 
@@ -38,11 +41,12 @@ export function inLanes(
   const lanes = Math.min(getLaneCount(outer, step), count);
   const isLong = lanes > 1 && total > PAGE_SIZE && !park && !context.dry && !context.run.turns;
   const readsAhead = width !== undefined || (isLong && patched('read-pages-ahead'));
+  const itemsAhead = width ? MAX_WIDTH : ROUNDS_AHEAD * lanes;
   const lane = async (next: Take, around = context): Promise<void> => {
     for (let index = next(); index !== undefined; index = next()) {
       // Otherwise all the lanes of a wide loop would stand still at each new page.
       if (readsAhead && index === progress.next - 1)
-        items.readAhead(index, Math.min(progress.next + (width ? MAX_WIDTH : 3 * lanes), total));
+        items.readAhead(index, Math.min(progress.next + itemsAhead, total));
       const item = await items.get(index);
       const isRetried = progress.retry?.items.includes(index);
       const pass = isRetried ? Math.max(context.pass ?? 0, progress.retry?.pass ?? 0) : context.pass;
